@@ -1,12 +1,18 @@
 """Matrix products on all cores, with the same bits for any number of them."""
 
-import numpy as np
+import math
 
+import numpy as np
+from numba.core.codegen import get_host_cpu_features
+
+from cssim.core import _kernels
 from cssim.core.parallel import blocks, thread_map
 from cssim.core.validation import Array
 
 #: The fewest multiply-adds that repay handing a piece to another thread.
 _PIECE = 4_000_000
+#: Up to this many rows of a matrix, `measure`'s kernel beats BLAS. Its tile needs 32 registers.
+_THIN = 32 if "+avx512f" in get_host_cpu_features() else 4
 
 
 def as_real(A: Array) -> Array:
@@ -16,8 +22,9 @@ def as_real(A: Array) -> Array:
 
 def squared_norms(A: Array) -> Array:
     """Return the squared length of each row."""
-    parts = (A.real, A.imag) if A.dtype.kind == "c" else (A,)
-    return np.sum([np.einsum("ij,ij->i", part, part) for part in parts], axis=0)
+    A = as_real(np.ascontiguousarray(A))
+    _kernels.row_squares(A, out := np.empty(len(A), A.dtype))
+    return out
 
 
 def trace_of(A: Array) -> float:
@@ -35,7 +42,9 @@ def unit_rows(V: Array) -> Array:
 
 def pieces(n: int, work: float) -> list[slice]:
     """Cut ``range(n)`` for a job of `work` multiply-adds, into a power of two of slices."""
-    count = 1 << int(np.log2(max(1.0, (work / _PIECE) ** 0.5 * 2**0.5)))
+    if work < 2 * _PIECE:
+        return blocks(n, n)
+    count = 1 << int(math.log2((2 * work / _PIECE) ** 0.5))
     return blocks(n, -(-n // min(count, 64)))
 
 
@@ -46,6 +55,17 @@ def product(A: Array, B: Array) -> Array:
     out = np.empty((len(A), B.shape[1]), np.result_type(A, B))
     parts = pieces(len(A), A.size * B.shape[1])
     thread_map(lambda rows: np.matmul(A[rows], B, out=out[rows]), parts)
+    return out
+
+
+def measure(X: Array, Phi: Array) -> Array:
+    """Return ``X @ Phi.T``: as `product`, but faster for float64 and few rows of Phi."""
+    (n, N), M = X.shape, len(Phi)
+    if M > _THIN or N < 48 or not X.dtype == Phi.dtype == float:
+        return product(X, Phi.T)
+    X, Phi, out = np.ascontiguousarray(X), np.ascontiguousarray(Phi), np.empty((n, M))
+    parts = pieces(n, n * N * (M + 8))  # reading X costs as much as eight rows
+    thread_map(lambda rows: _kernels.row_products(X[rows], Phi, out[rows]), parts)
     return out
 
 
