@@ -8,59 +8,57 @@ from cssim.core.parallel import blocks, thread_map
 from cssim.core.validation import Array
 from cssim.search import _kernels
 from cssim.search.sketch import Sketch
-from cssim.search.tree import Tree
+from cssim.search.tiles import LINE, Tiles
+from cssim.search.tree import Tree, padded
 
 _WALK_WIDTH = 48  # above this, a tree never rules out enough
-_WALK_SHARE = 0.2  # nor does it, if a query reads more than this share of the leaves
+_WALK_SHARE = 0.1  # nor does it, if a query reads more than this share of the leaves
 _PROBES = 32
 
 
-class PrunedSearch:
-    """Real (n, N) samples, prepared for about `n_queries` searches for k neighbours."""
+def repays(n: int, N: int, n_queries: int) -> bool:
+    """Return whether comparing all pairs would take over twice what pruning takes at best."""
+    # Nanoseconds on one core; only the ratio matters.
+    pruning = 300_000 + 30_000 * min(N, 1000) * (N > 16) + (n + n_queries) * (100 + 3 * N)
+    return n * n_queries * (N + 10) / 110 > 2 * (pruning + n_queries * 100 * min(N, 8))
 
-    def __init__(self, samples: Array, k: int, n_queries: int) -> None:
-        n, N = samples.shape
-        repays = min(n, n_queries) > 1000 and n * n_queries > 20_000 * min(N, 1000)
-        self._samples, self._sketch = samples, Sketch(samples, k, rotate=repays)
-        self._tree = Tree(self._sketch(samples)[0])
+
+class PrunedSearch:
+    """Real (n, N) samples of largest magnitude `peak`, prepared to find k neighbours."""
+
+    def __init__(self, samples: Array, peak: float, k: int) -> None:
+        self._samples, self._sketch = samples, Sketch(samples, peak, k)
+        self._points = self._sketch(samples, len(samples) + 1)
+        self._tree = Tree(self._points[:-1])
 
     @cached_property
-    def _leaves(self) -> tuple[Array, Array, Array]:
+    def _leaves(self) -> tuple[Array, ...]:
         return self._tree.leaves()
 
     @cached_property
-    def _tiles(self) -> tuple[Array, Array]:
-        return self._tree.tiles()
+    def _tiles(self) -> Tiles:
+        leaves = self._tree.order
+        order = leaves.reshape(max(1, len(leaves) * _kernels.FAN // _kernels.TILE), -1)
+        order = padded(order, LINE, len(self._samples))
+        points = self._points.take(order, axis=0, mode="clip")
+        return Tiles(self._samples, self._sketch.scale, points, order)
 
-    def search(self, rows: Array, found: Array, distances: Array) -> None:
-        """Fill the heaps by the tree if it serves a few probes well, and else by the tiles."""
-        points, lengths = self._sketch(rows)
-        homes = self._tree.homes(points)
+    def fill(self, rows: Array, found: Array, distances: Array) -> None:
+        """Find the nearest samples by the tree if it serves a few probes well, else by tiles."""
+        points = self._sketch(rows)
+        homes, width, n_leaves = self._tree.homes(points), self._sketch.width, len(self._tree.order)
         waiting = homes.argsort()
-        samples, scale, leaves = self._samples, self._sketch.scale, self._tree.order
-        width = points.shape[1]
 
         def walk(chosen: Array) -> int:
-            data = (samples, leaves, *self._leaves, scale, rows, points, lengths, homes)
+            data = (self._samples, *self._leaves, self._sketch.scale, rows, points, homes)
             return _kernels.walk(*data, chosen, found, distances)
 
         if width <= _WALK_WIDTH:
             probes = slice(None, None, -(-len(waiting) // _PROBES))
             visits = walk(waiting[probes].copy()) / len(waiting[probes])
             waiting = np.delete(waiting, probes)
-            if visits <= _WALK_SHARE * len(leaves) or visits * width < 200:
+            if visits <= _WALK_SHARE * n_leaves or visits * width < 200 or not len(waiting):
                 size = max(64, int(200_000 / (visits * width + 50)))
                 thread_map(walk, [waiting[part] for part in blocks(len(waiting), size)])
                 return
-        order, tiles = self._tiles
-
-        def sweep(chosen: Array) -> None:
-            block = np.ones((len(chosen), width + 2), np.float32)
-            block[:, :-2] = -2 * points[chosen]
-            block[:, -2] = np.einsum("ij,ij->i", block[:, :-2], block[:, :-2]) / 4
-            home = int(homes[chosen[len(chosen) // 2]]) * len(tiles) // len(leaves)
-            data = (samples, order, tiles, scale, rows, block, lengths, home)
-            _kernels.sweep(*data, chosen, found, distances)
-
-        size = min(256, max(len(waiting) // 4 + 1, 64, 4_000_000 // tiles.size))
-        thread_map(sweep, [waiting[part] for part in blocks(len(waiting), size)])
+        self._tiles.fill(rows, points.__getitem__, waiting, homes / n_leaves, found, distances)

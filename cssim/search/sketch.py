@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from cssim.core.linalg import product
-from cssim.core.parallel import blocks, serial_blas, thread_map
+from cssim.core.linalg import product, squared_norms
+from cssim.core.parallel import blocks, thread_map
 from cssim.core.validation import Array
+from cssim.search._layout_kernels import FAR, shift
 
 _PILOT = 1536  # samples that choose the axes
 _WIDTHS = (4, 8, 16, 24, 32, 48, 64, 96, 128)
@@ -20,43 +21,43 @@ class Sketch:
     Parameters
     ----------
     samples : ndarray of shape (n, N), real
-    k : int
-        The number of neighbours that will be sought.
-    rotate : bool
-        Whether the searches to come can repay finding the axes.
+    peak : float
+        Their largest magnitude.
+    k : int, optional
+        The number of neighbours for which to choose the axes. Without it all coordinates stay.
     """
 
-    def __init__(self, samples: Array, k: int, rotate: bool) -> None:
-        self.centre = np.median(samples[:: -(-len(samples) // 32)], axis=0)
-        extent = max(samples.max() - self.centre.min(), self.centre.max() - samples.min())
+    def __init__(self, samples: Array, peak: float, k: int | None = None) -> None:
+        first, middle, last = samples[0], samples[len(samples) // 2], samples[-1]
+        # The median of three, which one outlier does not move.
+        self.centre = np.maximum(
+            np.minimum(first, last), np.minimum(np.maximum(first, last), middle)
+        )
+        self.scale, self.width = 1 / peak, samples.shape[1]
         self.axes: Array | None = None
-        self.width = samples.shape[1]
-        # Columns with different offsets make `extent` too large, which costs float32 no digits.
-        self.scale = 1 / extent if extent > 1e-300 else 1.0
-        if rotate and self.width > 2:
-            with serial_blas():
-                self._choose_axes(samples, k)
+        if k is not None and self.width > 2:
+            self.centre = np.median(samples[:: -(-len(samples) // 32)], axis=0)
+            self._choose_axes(samples, k)
 
-    def __call__(self, rows: Array) -> tuple[Array, Array]:
-        """Return the (n, width) float32 images of rows, and their (n,) lengths."""
-        points = np.empty((len(rows), self.width), np.float32)
-        lengths = np.empty(len(rows))
+    def __call__(self, rows: Array, count: int | None = None) -> Array:
+        """Return ``(x, 1, |x|^2)`` for the image x of each row, then far padding up to `count`."""
+        points = np.empty((count or len(rows), self.width + 2), np.float32)
+        if count:
+            points[len(rows) :] = 0
+            points[len(rows) :, -2:] = 1, FAR**2
 
         def fill(part: slice) -> None:
-            centred = rows[part] - self.centre
-            centred *= self.scale
-            energy = np.einsum("ij,ij->i", centred, centred)
-            lengths[part] = np.sqrt(energy)
-            if self.axes is not None:
-                leading = centred @ self.axes
-                if self.width > leading.shape[1]:
-                    leading = _with_rest(leading, energy)
-                centred = leading
-            # Clipping moves a far query toward the samples: the bounds hold, and stay finite.
-            points[part] = centred.clip(-1e12, 1e12, out=centred)
+            if self.axes is None:
+                return shift(rows[part], self.centre, self.scale, points[part])
+            whole = np.empty((part.stop - part.start, rows.shape[1] + 2))
+            shift(rows[part], self.centre, self.scale, whole)
+            leading = whole[:, :-2] @ self.axes
+            if self.width > leading.shape[1]:
+                leading = _with_rest(leading, whole[:, -1])
+            points[part, :-2], points[part, -2:] = leading, whole[:, -2:]
 
-        thread_map(fill, blocks(len(rows), max(32, (1 << 17) // max(8, rows.shape[1]))))
-        return points, lengths
+        thread_map(fill, blocks(len(rows), (1 << 18) // max(16, rows.shape[1]) + 1))
+        return points
 
     def _choose_axes(self, samples: Array, k: int) -> None:
         """Keep the number of axes at which a search of a subsample does the least work."""
@@ -67,15 +68,14 @@ class Sketch:
         else:  # a randomised range finder, so that no N x N array is formed
             rough = pilot.astype(np.float32)
             mix = np.random.default_rng(0).standard_normal((len(pilot), _WIDTHS[-1]), np.float32)
-            axes = np.linalg.qr((rough.T @ np.linalg.qr(rough @ (rough.T @ mix))[0]).astype(float))[
-                0
-            ]
+            basis = np.linalg.qr(rough @ (rough.T @ mix)).Q
+            axes = np.linalg.qr((rough.T @ basis).astype(float)).Q
             inner = product(pilot, axes)
             axes = axes @ np.linalg.eigh(inner.T @ inner)[1][:, ::-1]
         costs = {N: float(n * N)}
         if N > 16:
             turned = product(pilot, axes)
-            energy = np.einsum("ij,ij->i", pilot, pilot)
+            energy = squared_norms(pilot)
             probes = slice(None, None, -(-len(pilot) // 32))
             exact = energy[probes, None] + energy - 2 * pilot[probes] @ pilot.T
             nearest = np.partition(exact, 1, axis=1)[:, 1:2]
@@ -95,5 +95,5 @@ class Sketch:
 
 def _with_rest(leading: Array, energy: Array) -> Array:
     """Append the length of what is left; its cancellation is below float32's rounding."""
-    rest = energy - np.einsum("ij,ij->i", leading, leading)
+    rest = energy - squared_norms(leading)
     return np.column_stack([leading, np.sqrt(rest.clip(0))])

@@ -3,10 +3,8 @@
 import numpy as np
 
 from cssim.core.validation import Array
-from cssim.search._kernels import FAN, TILE
-
-_SPLIT_AXES = 16  # only the leading coordinates are split
-_FAR = 1e18  # padding that no search accepts, and whose square float32 still holds
+from cssim.search._kernels import FAN
+from cssim.search._layout_kernels import key_nodes, lay_leaves
 
 
 class Tree:
@@ -23,21 +21,13 @@ class Tree:
         self.points = points
         depth = (-(-n // FAN) - 1).bit_length()
         order = np.arange(-(-n >> depth) << depth)
-        keys = np.concatenate([points[:, :_SPLIT_AXES], points[: len(order) - n, :_SPLIT_AXES]])
         self._cuts = []
         for level in range(depth):
-            nodes = order.reshape(1 << level, -1)
-            half = nodes.shape[1] // 2
-            some = keys.take(nodes[:, :: max(1, half // 8)].T, axis=0)
-            axes = some.var(axis=0).argmax(axis=1)
-            places = nodes * keys.shape[1]
-            places += axes[:, None]
-            values = keys.take(places, mode="clip")
-            ranks = values.argpartition(half, axis=1)
-            ranks += np.arange(0, len(order), nodes.shape[1])[:, None]
-            self._cuts.append((axes, values.take(ranks[:, half])))
-            order = order.take(ranks.ravel(), mode="clip")
-        self.order = order.reshape(1 << depth, -1)
+            nodes, axes = order.reshape(1 << level, -1), np.empty(1 << level, np.intp)
+            key_nodes(points, nodes, axes)
+            nodes.partition(half := nodes.shape[1] // 2)
+            self._cuts.append((axes, points[(nodes[:, half] & 0xFFFFFFFF) % n, axes]))
+        self.order = order.reshape(1 << depth, -1) & 0xFFFFFFFF
 
     def homes(self, points: Array) -> Array:
         """Return the leaf in whose cell each point lies."""
@@ -47,26 +37,20 @@ class Tree:
             nodes = 2 * nodes + (points.take(starts + axes[nodes]) >= cuts[nodes])
         return nodes
 
-    def leaves(self) -> tuple[Array, Array, Array]:
-        """Return the (n_leaves, width, FAN) points, and the boxes of the leaves and branches."""
-        members = self.points.take(self.order.T, axis=0, mode="wrap")
-        leaves = np.full((len(self.order), members.shape[2], FAN), _FAR, np.float32)
-        leaves[:, :, : len(members)] = members.transpose(1, 2, 0)
-        leaf_boxes = _group(members.min(axis=0), members.max(axis=0))
-        return leaves, leaf_boxes, _group(leaf_boxes[:, 0].min(2), leaf_boxes[:, 1].max(2))
+    def leaves(self) -> tuple[Array, ...]:
+        """Return the members of the leaves, their (n_leaves, width, FAN) points, and all boxes."""
+        (n_leaves, size), (n, width) = self.order.shape, self.points[:, :-2].shape
+        order = padded(self.order, FAN, n)
+        leaves = np.empty((n_leaves, width, FAN), np.float32)
+        boxes = np.empty((2, n_leaves, width), np.float32)
+        lay_leaves(self.points, order, size, leaves, boxes)
+        boxes = _group(*boxes)
+        return order, leaves, boxes, _group(boxes[:, 0].min(2), boxes[:, 1].max(2))
 
-    def tiles(self) -> tuple[Array, Array]:
-        """Return the points of each tile of leaves, and their columns ``(x, 1, |x|^2)``."""
-        order = self.order.reshape(max(1, len(self.order) * FAN // TILE), -1)
-        size = order.shape[1]
-        tiles = np.zeros((len(order), self.points.shape[1] + 2, -(-size // FAN) * FAN), np.float32)
-        tiles[:, -2] = 1
-        tiles[:, -1] = _FAR**2
-        for tile, indices in zip(tiles, order, strict=True):
-            members = self.points.take(indices, axis=0, mode="wrap")
-            tile[:-2, :size] = members.T
-            tile[-1, :size] = np.einsum("ij,ij->i", members, members)
-        return order, tiles
+
+def padded(order: Array, multiple: int, n: int) -> Array:
+    """Lengthen rows of indices to a multiple, with the index n."""
+    return np.pad(order, ((0, 0), (0, -order.shape[1] % multiple)), constant_values=n)
 
 
 def _group(low: Array, high: Array) -> Array:

@@ -1,3 +1,6 @@
+from contextlib import contextmanager
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,10 +10,24 @@ from sklearn.neighbors import NearestNeighbors
 
 from cssim import InputError
 from cssim.search.nearest import Index, nearest
+from cssim.search.pruned import PrunedSearch
+from cssim.search.tiles import PlainSearch
 
 
-def assert_exact(samples, queries, k, answer=None):
-    indices, distances = answer or nearest(samples, queries, k)
+@contextmanager
+def searching(pruned):
+    """Take one of the two searches, whatever the size."""
+    with patch("cssim.search.nearest.repays", return_value=pruned):
+        yield
+
+
+def assert_exact(samples, queries, k):
+    for pruned in (False, True):
+        with searching(pruned):
+            assert_answer(samples, queries, k, *nearest(samples, queries, k))
+
+
+def assert_answer(samples, queries, k, indices, distances):
     some = slice(None, None, -(-len(queries) // 100))
     parts = (np.ascontiguousarray(a, complex).view(float) for a in (queries[some], samples))
     truth = cdist(*parts, "sqeuclidean")
@@ -46,17 +63,40 @@ def test_awkward_data_with_principal_axes(N, kind):
         X *= np.logspace(-5, 5, N)
     elif kind == "outlier":
         X[[3, -100]] *= [[1e25], [1e6]]
-    samples, queries = X[:1600], X[1600:]
-    for expected in (1, 10**6):
-        assert_exact(samples, queries, 3, Index(samples, 3, expected).query(queries, 3))
+    assert_exact(X[:1600], X[1600:], 3)
 
 
 @pytest.mark.parametrize("n", [100, 4200])
 @pytest.mark.parametrize("scale", [1e-300, 1e-170, 1e170, 1e300])
-def test_squares_that_overflow_or_vanish(n, scale):
+@pytest.mark.parametrize("pruned", [False, True])
+def test_squares_that_overflow_or_vanish(n, scale, pruned):
     X = np.random.default_rng(0).normal(size=(n + 30, 5))
-    found = nearest(scale * X[:n], scale * X[n:], 3)[0]
+    with searching(pruned):
+        found = nearest(scale * X[:n], scale * X[n:], 3)[0]
     np.testing.assert_array_equal(found, cdist(X[n:], X[:n]).argsort()[:, :3])
+
+
+def test_an_index_builds_its_tree_once_enough_has_been_asked():
+    X = np.random.default_rng(0).random((30_000, 2))
+    index = Index(X[:20_000])
+    for queries, search in (X[-10:], PlainSearch), (X[20_000:], PrunedSearch):
+        assert_answer(X[:20_000], queries, 2, *index.query(queries, 2))
+        assert isinstance(index._search, search)
+
+
+@pytest.mark.parametrize("N", [3, 70])
+@pytest.mark.parametrize("k", [2, 3, 700, 2600])
+def test_many_neighbours_over_several_tiles(N, k):
+    X = np.random.default_rng(k).normal(size=(2640, N))
+    assert_exact(X[40:], X[:40], k)
+
+
+def test_queries_whose_distances_overflow_still_get_distinct_samples():
+    X = np.random.default_rng(0).normal(size=(700, 3))
+    for pruned in (False, True):
+        with searching(pruned):
+            found, distances = nearest(X, 1e200 * X[:2], 3)
+        assert found.tolist() == [[0, 1, 2]] * 2 and np.isinf(distances).all()
 
 
 def test_a_tree_of_many_branches():
