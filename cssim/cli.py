@@ -3,6 +3,7 @@
 import atexit
 import gc
 import io
+import json
 import os
 import sys
 from collections.abc import Sequence
@@ -12,6 +13,7 @@ from typing import Annotated, Any
 from typer import Argument, Context, Exit, Option, Typer
 
 from cssim.core.errors import InputError
+from cssim.study.startup import GC_THRESHOLD, import_components
 
 app = Typer(
     help="Compressive-sensing simulation: which sensing matrix needs the fewest measurements?",
@@ -65,7 +67,7 @@ def run(
         from cssim.study import painters
 
         painters.get_ready()
-
+    import_components()
     from cssim.files.write import file_stem
     from cssim.study import runner, tables, terminal
 
@@ -109,6 +111,7 @@ def design(
     force: Annotated[bool, Option("--force", help="Replace an existing output.")] = False,
 ) -> None:
     """Design a sensing matrix for a file of signals."""
+    import_components()
     from cssim.study import single_design, terminal
 
     options = {"delta": delta, "n_components": rows, "objective": objective, "solver": solver}
@@ -131,6 +134,7 @@ def check(
     samples_axis: Axis = None,
 ) -> None:
     """Measure a design on all secants of a file of signals."""
+    import_components()
     from cssim.study import single_design, terminal
 
     with terminal.showing_progress():
@@ -142,6 +146,7 @@ def check(
 @app.command("list")
 def list_components(plugins: Plugins = None) -> None:
     """List the shipped scenarios and all components."""
+    import_components()
     from cssim.study import catalogue, reference, terminal
 
     for table in (
@@ -172,8 +177,7 @@ def schema(
     ] = False,
 ) -> None:
     """Print the JSON Schema of a scenario, for editors."""
-    import json
-
+    import_components()
     from cssim.study import catalogue, reference
 
     if markdown:
@@ -203,8 +207,8 @@ def _print_results(results: Any, folder: Path) -> None:
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command line. The exit status is 0 when done, 2 for bad input, and else 1."""
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")  # idle threads sleep, and do not spin
-    gc.set_threshold(200_000)  # imports and figures make many objects, and little garbage
-    atexit.register(gc.freeze)  # nor is there any need to collect it on the way out
+    gc.set_threshold(GC_THRESHOLD)
+    atexit.register(gc.freeze)  # there is no need to collect garbage on the way out
     if isinstance(sys.stdout, io.TextIOWrapper):  # a label may not fit the terminal's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

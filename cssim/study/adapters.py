@@ -1,5 +1,7 @@
 """Arrays, fitted designs and scikit-learn's transformers as components of a study."""
 
+from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -52,7 +54,7 @@ class Transformer(Designer):
         self.estimator, self.n_components, self.random_state = estimator, n_components, random_state
 
     def _design(self, X: Array, y: ArrayLike | None) -> Array:
-        estimator, N = clone(self.estimator), X.shape[1]
+        estimator = clone(self.estimator)
         known = estimator.get_params()
         for name, value in known.items():
             if name.endswith("random_state") and (value is None or self.is_random):
@@ -63,19 +65,35 @@ class Transformer(Designer):
                 raise InputError(f"{type(estimator).__name__} has no n_components to set to M")
             estimator.set_params(**{names[-1]: self.n_components})
         estimator.fit(X, y)
+        return _matrix_of(estimator, X[:: -(-len(X) // 32)])
 
-        def apply(rows: Array) -> Array:
-            return as_rows(estimator.transform(rows), "the transformer's output")
 
-        # Steps of the data's own size, from a point of the data, keep the differences exact.
-        origin, step = X[:1], float(np.ptp(X)) or 1.0
-        base = apply(origin)
-        units = (np.eye(b.stop - b.start, N, b.start) for b in blocks(N, 2**20 // N))
-        Phi = np.vstack([apply(origin + step * unit) - base for unit in units]).T / step
-        found = apply(X[:100]) - base
-        if not np.allclose(found, (X[:100] - origin) @ Phi.T, atol=1e-6 * abs(found).max()):
-            raise InputError(f"{type(estimator).__name__} is not linear, so it has no matrix")
-        return np.ascontiguousarray(Phi)
+def _matrix_of(estimator: Any, X: Array) -> Array:
+    """Return the matrix of a fitted transformer, checked on the signals X and in random directions.
+
+    That is its ``components_`` if they pass, and else its response to each axis, at N^2 M steps.
+    """
+    # Steps of the data's own size, from a point of the data, keep the differences exact.
+    N, origin, step = X.shape[1], X[:1], float(np.ptp(X)) or 1.0
+
+    def respond(steps: Array) -> Array:
+        signals = np.vstack([origin, origin + steps])
+        found = as_rows(estimator.transform(signals), "the transformer's output")
+        return found[1:] - found[0]
+
+    def candidates() -> Iterator[Any]:
+        yield getattr(estimator, "components_", None)
+        axes = (np.eye(b.stop - b.start, N, b.start) for b in blocks(N, 2**20 // N))
+        yield np.vstack([respond(step * some) for some in axes]).T / step
+
+    steps = np.vstack([X - origin, step * np.random.default_rng(0).random((4, N))])
+    found = respond(steps)
+    for Phi in candidates():
+        if np.shape(Phi) == (found.shape[1], N):
+            Phi = as_rows(Phi, "the transformer's matrix")
+            if np.allclose(found, steps @ Phi.T, atol=1e-6 * abs(found).max()):
+                return Phi
+    raise InputError(f"{type(estimator).__name__} is not linear, so it has no matrix")
 
 
 class RandomTransformer(Transformer):
@@ -99,10 +117,14 @@ def sklearn_transformer(
     n_components : int, optional
         The number of rows M, where no study sets it.
     """
-    from sklearn.utils.discovery import all_estimators
-
-    known = dict(all_estimators("transformer"))
-    if name not in known:
+    if name not in (known := _transformers()):
         raise InputError(f"scikit-learn has no transformer {name!r}")
     designer = adapt("designer", known[name](**options or {}))
     return designer.set_params(n_components=n_components)
+
+
+@cache
+def _transformers() -> dict[str, Any]:
+    from sklearn.utils.discovery import all_estimators
+
+    return dict(all_estimators("transformer"))

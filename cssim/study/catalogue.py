@@ -72,13 +72,19 @@ def _signature(component: Any) -> inspect.Signature:
 
 
 @cache
-def _import_installed() -> None:
+def import_own() -> None:
+    """Import cssim's own components."""
     importlib.import_module("cssim.study.adapters")
     for package in _PACKAGES.split():
         folder = Path(cssim.__file__).parent.joinpath(*package.split("."))
         for module in pkgutil.iter_modules([str(folder)]):
             if not module.name.startswith("_"):
                 importlib.import_module(f"cssim.{package}.{module.name}")
+
+
+@cache
+def _import_installed() -> None:
+    import_own()
     for entry in entry_points(group="cssim.plugins"):
         try:
             entry.load()

@@ -127,14 +127,16 @@ class Execution:
         gaps = {point: self._gaps(point) for point in goals.values()}
 
         def works() -> Iterator[Work]:
-            for (source, size, _), group in shared.items():
+            for (source, size, pairs), group in shared.items():
                 for low in range(0, max(self.summary.trials[point] for point in group), size):
                     for point in group:
                         for a, b in gaps[point]:
                             if (start := max(a, low)) < (stop := min(b, low + size)):
                                 make = partial(self._job, Batch, point, start, stop)
                                 finish = partial(self._keep, point, start, stop)
-                                yield Work(source, make, finish, point.recipe.thread_safe)
+                                signals = source, start, stop, pairs
+                                threaded = point.recipe.thread_safe
+                                yield Work(source, make, finish, threaded, signals=signals)
 
         self._start(sum(b - a for spans in gaps.values() for a, b in spans), "Trials")
         waiting = works()

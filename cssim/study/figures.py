@@ -35,6 +35,11 @@ def wanted(results: Results) -> list[Callable[[], Saved]]:
     return [partial(save, *figure) for figure in found]
 
 
+def rehearse() -> None:
+    """Draw a figure in vain, to load every writer and font."""
+    save("", "rehearsal", "", lambda figure: figure.text(0, 0, "0"))
+
+
 def save(section: str, name: str, title: str, draw: Draw) -> Saved:
     """Draw a figure in every format."""
     files = {}

@@ -6,6 +6,7 @@ import pickle
 import site
 import sys
 import sysconfig
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
@@ -14,6 +15,7 @@ from typing import Any
 import numpy as np
 
 import cssim
+from cssim.core.parallel import blocks, thread_map
 from cssim.files.read import source_files
 
 _INSTALLED = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
@@ -44,8 +46,18 @@ def code_version() -> str:
 
 
 def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    def read(part: slice) -> bytes:
+        with path.open("rb") as file:
+            file.seek(part.start)
+            return file.read(part.stop - part.start)
+
+    return _hash(path.stat().st_size, read)
+
+
+def _hash(size: int, read: Callable[[slice], Any]) -> str:
+    """Return a hash of `size` bytes, which all cores read and hash in pieces."""
+    pieces = thread_map(lambda part: hashlib.sha256(read(part)).digest(), blocks(size, 2**19))
+    return hashlib.sha256(b"".join(pieces)).hexdigest()
 
 
 def _module_digest(module: ModuleType | None) -> str:
@@ -82,7 +94,7 @@ class _Hasher(pickle.Pickler):
     def persistent_id(self, value: Any) -> Any:
         if isinstance(value, np.ndarray) and value.dtype.kind != "O":
             data = np.ascontiguousarray(value).reshape(-1).view(np.uint8)
-            return f"{value.dtype}{value.shape}{hashlib.sha256(data.data).hexdigest()}"
+            return f"{value.dtype}{value.shape}{_hash(len(data), data.__getitem__)}"
         if isinstance(value, Path):
             if value not in self.files and value.exists():
                 found = [(f.relative_to(value).as_posix(), _digest(f)) for f in source_files(value)]

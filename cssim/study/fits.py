@@ -1,10 +1,10 @@
 """The job of fitting a design at some values of M."""
 
-import copy
 import threading
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from sklearn.base import clone
@@ -66,10 +66,8 @@ class Fit:
     def _fitter(self, source: Source) -> Callable[[Any], Any]:
         """Return a function from M to the fitted design, or to the reason why there is none."""
         designer = clone(self.recipe.designer_for(source.seed, self.draw))
-        X, y = training_data(source, designer.learns_from, self.draw % source.repeats)
-
-        def data() -> tuple[Array, Array | None]:  # a plug-in might change them in place
-            return (X, y) if self.recipe.thread_safe else (X.copy(), copy.copy(y))
+        shared = training_data(source, designer.learns_from, self.draw % source.repeats)
+        data = partial(self.recipe.lend, shared)
 
         def smallest(_: None) -> Any:
             signals, labels = data()

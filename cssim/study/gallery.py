@@ -11,8 +11,7 @@ from matplotlib.figure import Figure
 
 from cssim.core.validation import Array
 from cssim.study import style
-from cssim.study.fingerprint import fingerprint
-from cssim.study.pictures import ROWS_TITLE, Histogram, Montage, Picture
+from cssim.study.pictures import ROWS_TITLE, Histogram, Montage, Picture, flatten
 from cssim.study.results import Results
 from cssim.study.tables import caption
 
@@ -36,12 +35,17 @@ def group_pictures(results: Results) -> dict[str, Group]:
     groups = {}
     for title, settings in found.items():
         first = next(iter(settings.values()))
-        alike = len({fingerprint(group) for group in settings.values()}) == 1
+        alike = len(set(map(_content, settings.values()))) == 1
         if alike and (len(settings) > 1 or not results.record["swept"]):
             groups[title] = first
         else:
             groups |= {f"{title}, {setting}": group for setting, group in settings.items()}
     return groups
+
+
+def _content(group: Group) -> tuple[Any, ...]:
+    data, arrays = flatten(picture for *_, picture in group)
+    return str(data), *(entry[:2] for entry in group), *((a.shape, a.tobytes()) for a in arrays)
 
 
 def draw_pictures(figure: Figure, title: str, group: Group) -> Figure:

@@ -1,10 +1,11 @@
 """The jobs of scoring trials and making pictures. Each runs the same on any worker."""
 
 import copy
+import itertools
 import traceback
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import numpy as np
 from sklearn.base import clone
@@ -12,8 +13,9 @@ from sklearn.base import clone
 from cssim.core.errors import InputError
 from cssim.core.parallel import serial_blas
 from cssim.core.validation import Array
+from cssim.signals.base import Samples
 from cssim.study.compiling import work_clock
-from cssim.study.pictures import ROWS_TITLE, Montage, Picture
+from cssim.study.pictures import ROWS_TITLE, Montage, Picture, flatten
 from cssim.study.sensor import Noise, Sensor
 from cssim.study.source import Source, TrialRandomness, matrix_seed
 from cssim.study.tasks.base import Metric, Task, Trials
@@ -21,6 +23,7 @@ from cssim.study.tasks.base import Metric, Task, Trials
 #: A random design gets new matrices after this many trials. No batch crosses a multiple of it.
 EPOCH = 10_000
 _MONTAGE_ROWS = 64
+Shared = TypeVar("Shared")
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,10 @@ class Recipe:
             designer.random_state = matrix_seed(seed, draw if designer.is_random else 0, own)
         return designer
 
+    def lend(self, value: Shared) -> Shared:
+        """Return data that other points share: a copy, if a plug-in might change it in place."""
+        return value if self.thread_safe else copy.deepcopy(value)
+
 
 @dataclass(frozen=True)
 class Failure:
@@ -103,40 +110,43 @@ class Batch:
 
     def run(self, source: Source) -> tuple[dict[str, Array], list[str], float]:
         """Return each metric's values, the task's notes, and the seconds that it took."""
-        task, n, notes = self.recipe.task, self.stop - self.start, set()
-        scores = {metric.name: np.empty(n) for metric in self.recipe.metrics}
-        source.test(self.start, self.stop, task.uses_pairs)  # all designs share this cost
-        start = work_clock()
-        for rows, sensor, trials in self._parts(source):
+        task, period = self.recipe.task, self.recipe.layout.period
+        scores = {metric.name: np.empty(self.stop - self.start) for metric in self.recipe.metrics}
+        hands = self._trials(source, period)  # all designs share this cost
+        start, notes = work_clock(), set()
+        for first, trials in enumerate(hands):
+            sensor = self._sensor(source, self.start + first)
             found = task.score(sensor, task.prepare(sensor), trials)
             for name, values in scores.items():
-                if name not in found or np.shape(found[name]) not in ((), rows.shape):
+                if name not in found or np.shape(found[name]) not in ((), (len(trials),)):
                     raise InputError(f"{type(task).__name__}.score must give one {name} a trial")
-                values[rows] = found[name]
+                values[first::period] = found[name]
             notes |= trials.notes
         return scores, sorted(filter(None, notes)), work_clock() - start
 
-    def _parts(self, source: Source) -> Iterator[tuple[Array, Sensor, Trials]]:
-        """Yield the trials of each matrix in turn."""
-        recipe, n, drawn = self.recipe, self.stop - self.start, dict[Any, Array]()
-        for first in range(min(n, recipe.layout.period)):
-            rows = np.arange(first, n, recipe.layout.period)
-            draw = recipe.layout.draws(self.start + first)
-            train = source.train((self.start + first) % source.repeats)
-            if not recipe.thread_safe:  # a plug-in might change them in place
-                train = train[np.arange(len(train))]
-            design = self.matrices.get(draw)
-            if design is None:
-                design = recipe.designer_for(source.seed, draw)
-                if not hasattr(design, "draw"):
-                    design = clone(design).fit(train.X, train.labels)
-            trials = self._trials(source, rows, drawn)
-            yield rows, Sensor(source.model, train, design, recipe.noise), trials
+    def _sensor(self, source: Source, trial: int) -> Sensor:
+        """Return the sensor that a trial meets."""
+        draw = self.recipe.layout.draws(trial)
+        train = self.recipe.lend(source.train(trial % source.repeats))
+        design = self.matrices.get(draw)
+        if design is None:
+            design = self.recipe.designer_for(source.seed, draw)
+            if not hasattr(design, "draw"):
+                design = clone(design).fit(train.X, train.labels)
+        return Sensor(source.model, train, design, self.recipe.noise)
 
-    def _trials(self, source: Source, rows: Array, drawn: dict[Any, Array]) -> Trials:
-        signals, *partners = source.test(self.start, self.stop, self.recipe.task.uses_pairs)
-        rng = TrialRandomness(source.seed, self.start, self.stop, rows, drawn)
-        return Trials(signals[rows], rng, partners[0][rows] if partners else None)
+    def _trials(self, source: Source, period: int) -> Iterator[Trials]:
+        """Return the batch's trials in parts: part k has every `period`-th trial from the k-th."""
+        drawn: dict[Any, Array] = {}
+
+        def part(first: int, ends: list[Samples]) -> Trials:
+            rows = np.arange(first, self.stop - self.start, period)
+            rng = TrialRandomness(source.seed, self.start, self.stop, rows, drawn)
+            signals, *partners = map(self.recipe.lend, ends)
+            return Trials(signals, rng, partners[0] if partners else None)
+
+        hands = source.dealt(self.start, self.stop, self.recipe.task.uses_pairs, period)
+        return itertools.starmap(part, enumerate(hands))
 
 
 class Snapshot(Batch):
@@ -145,28 +155,9 @@ class Snapshot(Batch):
     def run(self, source: Source) -> tuple[list[dict[str, Any]], list[Array]]:  # type: ignore[override]
         """Return the pictures as the store keeps them."""
         task, shape = self.recipe.task, source.model.shape
-        _, sensor, _ = next(self._parts(source))
-        trials = self._trials(source, np.arange(0, self.stop, source.repeats), {})
+        sensor, trials = self._sensor(source, 0), next(self._trials(source, source.repeats))
         pictures: list[Picture] = [*task.pictures(sensor, task.prepare(sensor), trials)]
         if self.matrices or task.needs_matrix(self.recipe.designer):
             shown = sensor.matrix[: max(1, min(_MONTAGE_ROWS, 2**20 // sensor.matrix.shape[1]))]
             pictures.append(Montage(ROWS_TITLE, {"": shown.reshape(-1, *shape)}))
-        return _flatten(pictures)
-
-
-def _flatten(pictures: list[Picture]) -> tuple[list[dict[str, Any]], list[Array]]:
-    """Split pictures into JSON data and the arrays to which that refers by number."""
-    arrays: list[Array] = []
-
-    def encode(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {str(name): encode(item) for name, item in value.items()}
-        if isinstance(value, str | bool):
-            return value
-        arrays.append(np.asarray(value))
-        return len(arrays) - 1
-
-    return [
-        {"type": type(p).__name__} | {f.name: encode(getattr(p, f.name)) for f in fields(p)}
-        for p in pictures
-    ], arrays
+        return flatten(pictures)

@@ -1,28 +1,26 @@
 """Drawing a study's figures, on all cores if processes were made ready for it.
 
-Loading Matplotlib and its fonts takes as long as a short study. So the command line has a fork
-server do that on an idle core while it loads the rest itself, and forks the painters from there.
+Loading Matplotlib and its fonts takes as long as a short study. So the command line forks before
+it has loaded anything or started a thread, and the child does that on an idle core. The child then
+forks the other painters. Each waits for the results, and ends when its pipe is closed.
 """
 
-import multiprocessing
+import gc
 import os
+import signal
 import sys
-import threading
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import partial
-from typing import TYPE_CHECKING
+from multiprocessing.connection import Connection, Pipe
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 if TYPE_CHECKING:
     from cssim.study.results import Results
 
 _MOST_PAINTERS = 8
-_painters = 0
+_painters: list[Connection] = []
 
 
-@dataclass(frozen=True)
-class Saved:
+class Saved(NamedTuple):
     """A figure: its place in the report, its width in CSS pixels, and its files by format."""
 
     section: str
@@ -33,41 +31,50 @@ class Saved:
 
 
 def get_ready() -> None:
-    """Start the fork server. For the command line only, as painters import the main script."""
-    global _painters
+    """Start the painters. Only for a process that has no other thread."""
     if sys.platform == "linux" and (cores := len(os.sched_getaffinity(0))) > 1:
-        from multiprocessing import forkserver
-
-        os.environ["PYTHONSAFEPATH"] = "1"  # or a signal.py in the user's folder would be imported
-        forkserver.set_forkserver_preload(["cssim.study._rehearsal"])
-        with suppress(OSError):  # such as no temporary folder for its socket
-            forkserver.ensure_running()
-            _painters = min(cores, _MOST_PAINTERS)
+        with suppress(OSError):  # such as a limit on processes
+            pipes = [Pipe() for _ in range(min(cores, _MOST_PAINTERS))]
+            if not os.fork():
+                _serve(pipes)
+            _painters.extend(ours for ours, _ in pipes)
 
 
 def paint(results: "Results") -> list[Saved]:
-    """Return a study's figures."""
-    if _painters:
-        context = multiprocessing.get_context("forkserver")
-        with (
-            suppress(OSError, EOFError, BrokenExecutor),
-            ProcessPoolExecutor(_painters, context, _end_with_parent) as pool,
-        ):
-            shares = pool.map(partial(_paint_share, results, _painters), range(_painters))
-            return [figure for _, figure in sorted(pair for share in shares for pair in share)]
-    return [figure for _, figure in _paint_share(results, 1, 0)]
+    """Return a study's figures. Without painters, or if one fails, they are drawn here."""
+    painters = [_painters.pop() for _ in range(len(_painters))]
+    with suppress(OSError, EOFError):
+        for first, painter in enumerate(painters):
+            painter.send((results, first, len(painters)))
+        if painters:
+            drawn = {k: figure for painter in painters for k, figure in painter.recv().items()}
+            return [drawn[k] for k in sorted(drawn)]
+    return list(_paint_share(results, 0, 1).values())
 
 
-def _paint_share(results: "Results", step: int, first: int) -> list[tuple[int, Saved]]:
+def _paint_share(results: "Results", first: int, step: int) -> dict[int, Saved]:
     from cssim.study.figures import wanted
 
-    return [(k, draw()) for k, draw in list(enumerate(wanted(results)))[first::step]]
+    return {k: draw() for k, draw in enumerate(wanted(results)) if k % step == first}
 
 
-def _end_with_parent() -> None:
-    def watch() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(1)
+def _serve(pipes: list[Any]) -> NoReturn:
+    """Become one painter for each pipe."""
+    try:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # the command answers Ctrl-C
+        gc.disable()  # a collection would copy the pages that the painters share
+        for stream in (1, 2):  # whoever reads the command's output need not wait for painters
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
+        ends = [theirs for _, theirs in pipes]
+        pipes.clear()
+        from cssim.study.figures import rehearse
 
-    threading.Thread(target=watch, daemon=True).start()
+        rehearse()
+        while len(ends) > 1 and os.fork():
+            ends.pop()
+        del ends[:-1]
+        gc.freeze()
+        gc.enable()
+        ends[0].send(_paint_share(*ends[0].recv()))
+    finally:
+        os._exit(0)

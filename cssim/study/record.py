@@ -4,6 +4,7 @@ import dataclasses
 import importlib.metadata
 import platform
 from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -29,13 +30,17 @@ def opening_record(plan: Plan) -> Record:
     for entry, written in zip(first.entries, scenario["sensing"], strict=True):
         written |= {name: value for name, value in vars(entry).items() if value is not None}
     scenario["sweep"] = first.sweep or None
-    versions = {name: importlib.metadata.version(name) for name in _PACKAGES}
     return {
         "scenario": {key: value for key, value in _plain(scenario).items() if value is not None},
         "signals": plan.signals,
         "started": datetime.now(UTC).isoformat(" ", "seconds"),
-        "versions": versions | {"python": platform.python_version(), "code": code_version()},
+        "versions": _versions() | {"python": platform.python_version(), "code": code_version()},
     }
+
+
+@cache
+def _versions() -> dict[str, str]:
+    return {name: importlib.metadata.version(name) for name in _PACKAGES}
 
 
 def closing_record(execution: Execution, seconds: float) -> Record:

@@ -3,8 +3,6 @@
 import base64
 from importlib.resources import files
 
-from jinja2 import Environment, StrictUndefined
-
 from cssim.study import tables
 from cssim.study.painters import Saved
 from cssim.study.results import Results
@@ -14,6 +12,8 @@ _MOST_ROWS = 2000
 
 def page(results: Results, scenario: str, figures: list[Saved]) -> str:
     """Return the report, given the resolved scenario as text."""
+    from jinja2 import Environment, StrictUndefined
+
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     environment.filters["base64"] = lambda data: base64.b64encode(data).decode()
     template = files("cssim.study").joinpath("report.html.jinja").read_text("utf-8")

@@ -3,18 +3,16 @@
 import os
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self, get_args
+from typing import TYPE_CHECKING, Any, Self
 
 from cssim.core.errors import InputError
-from cssim.study.pictures import Picture
+from cssim.study.pictures import Picture, restore
 from cssim.study.store import FILE_NAME, Store, study_folder
 from cssim.study.tasks.base import Metric
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
-
-_PICTURES = {kind.__name__: kind for kind in get_args(Picture)}
 
 
 @dataclass(repr=False)
@@ -53,7 +51,8 @@ class Results:
             raise InputError(f"{store.path} holds {which}; run the scenario again to finish one")
         record = store.record(found)
         keys = {point["pictures"] for point in record["points"]} - {None}
-        return cls(found, record, {key: _read_pictures(store, key) for key in keys})
+        pictures = {key: restore(store.info(key), store.arrays(key)) for key in keys}
+        return cls(found, record, pictures)
 
     @cached_property
     def table(self) -> "pd.DataFrame":
@@ -140,14 +139,3 @@ class Results:
             f"{'; '.join(some[:3])}{f' and {len(some) - 3} more' * (len(some) > 3)}: {message}"
             for message, some in names.items()
         ]
-
-
-def _read_pictures(store: Store, key: str) -> list[Picture]:
-    arrays = store.arrays(key)
-
-    def decode(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {name: decode(item) for name, item in value.items()}
-        return value if isinstance(value, str | bool) else arrays[value]
-
-    return [_PICTURES[info.pop("type")](**decode(info)) for info in store.info(key)]

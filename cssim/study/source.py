@@ -4,6 +4,7 @@ Nothing here depends on a design, on M, or on how trials are cut into batches. S
 meet the same trials, and more trials extend a study without changing it.
 """
 
+import itertools
 import threading
 from collections import OrderedDict
 from collections.abc import Callable
@@ -48,12 +49,12 @@ class _Recent:
             return self.values[key]
 
 
-_training, _testing, _held_out, _items = _Recent(4), _Recent(1), _Recent(64), _Recent(16)
+_CACHES = _training, _testing, _dealt, _held_out, _items = tuple(map(_Recent, (4, 1, 2, 64, 16)))
 
 
 def forget() -> None:
     """Free the signals that were kept for the next batch."""
-    for recent in (_training, _testing, _held_out, _items):
+    for recent in _CACHES:
         with recent.lock:
             recent.values.clear()
 
@@ -102,8 +103,7 @@ class Source:
             if self.test_model is None:
                 return self._shuffled(repeat)[self.n_train :]
             assert self.pool is not None
-            seen = {hash(row.tobytes()) for row in self.train(repeat).X}
-            return np.flatnonzero([hash(row.tobytes()) not in seen for row in self.pool.X])
+            return np.flatnonzero(~_among(self.pool.X, self.train(repeat).X))
 
         return _held_out.get((self.key, repeat), make)
 
@@ -131,6 +131,19 @@ class Source:
             return [self._fresh(start, stop, purpose) for purpose in (_TEST, _PARTNER)[: 1 + pairs]]
 
         return _testing.get((self.key, start, stop, pairs), make)
+
+    def dealt(self, start: int, stop: int, pairs: bool, hands: int) -> list[list[Samples]]:
+        """Return what `test` gives, dealt in turn into some hands: once for all values of M."""
+
+        def make() -> list[list[Samples]]:
+            rows = [np.arange(k, stop - start, hands) for k in range(min(stop - start, hands))]
+            ends = [end[np.concatenate(rows)] for end in self.test(start, stop, pairs)]
+            edges = itertools.accumulate(map(len, rows), initial=0)
+            return [[end[a:b] for end in ends] for a, b in itertools.pairwise(edges)]
+
+        if hands == 1:
+            return [self.test(start, stop, pairs)]
+        return _dealt.get((self.key, start, stop, pairs, hands), make)
 
     def _shuffled(self, repeat: int) -> Array:
         return generator(self.seed, _TRAIN, repeat).permutation(len(self.model.population or ()))
@@ -209,6 +222,15 @@ class TrialRandomness:
         if key not in self._drawn:
             self._drawn[key] = _join(block, count, *self._span)
         return self._drawn[key][self._rows]
+
+
+def _among(X: Array, others: Array) -> Array:
+    """Say which rows of X are, bit for bit, rows of `others`."""
+    ours, theirs = (np.ascontiguousarray(A).view(np.uint32).sum(axis=1) for A in (X, others))
+    found = np.isin(ours, theirs)  # equal rows have equal checksums, and few other rows do
+    seen = {hash(others[k].tobytes()) for k in np.flatnonzero(np.isin(theirs, ours))}
+    found[found] = [hash(X[k].tobytes()) in seen for k in np.flatnonzero(found)]
+    return found
 
 
 def _block_size(width: int) -> int:

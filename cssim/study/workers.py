@@ -1,12 +1,9 @@
 """Jobs in other processes: a local pool, or a Dask cluster."""
 
-import gc
+import math
 import os
 import pickle
-import shutil
-import signal
 import tempfile
-import threading
 import time
 import warnings
 from collections import deque
@@ -23,11 +20,15 @@ import cloudpickle
 from cssim.core.errors import InputError
 from cssim.core.parallel import thread_count, thread_map
 from cssim.core.progress import logger
+from cssim.study.compiling import work_clock
 from cssim.study.fingerprint import code_version
 from cssim.study.jobs import Failure, attempt
 from cssim.study.source import Source
+from cssim.study.startup import start_worker
 
 _THREAD_VARIABLES = ["NUMBA", "OMP", "OPENBLAS", "MKL", "BLIS"]
+#: The most seconds of work that travel together, and so are lost if the run is killed.
+_BUNDLE_SECONDS = 2.0
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,8 @@ class Work:
         Whether it may share a process with other jobs that are running.
     at_home : bool
         Whether it needs the user's files, which workers may not see.
+    signals : object, optional
+        Equal for jobs that use the same test signals, which a worker then draws only once.
     """
 
     source: Source
@@ -52,6 +55,7 @@ class Work:
     finish: Callable[[Any], None]
     threaded: bool = False
     at_home: bool = False
+    signals: Any = None
 
 
 class Workers(ExitStack):
@@ -59,7 +63,7 @@ class Workers(ExitStack):
 
     window = 2
 
-    def _submit(self, source: Source, job: bytes) -> Future[Any]:
+    def _submit(self, source: Source, jobs: bytes) -> Future[Any]:
         raise NotImplementedError
 
     def _restart(self) -> None:
@@ -80,27 +84,40 @@ class Workers(ExitStack):
 
     def _drain(self, waiting: deque[Work]) -> list[Work]:
         """Run jobs until none is left or the pool breaks; return those that were lost."""
-        running: dict[Future[Any], Work] = {}
+        running: dict[Future[Any], list[Work]] = {}
         lost: list[Work] = []
+        seconds = math.inf  # that a job took lately
         while running or (waiting and not lost):
             while waiting and not lost and len(running) < self.window:
-                work = waiting.popleft()
-                if (job := work.make()) is not None:
+                most = min(_BUNDLE_SECONDS / seconds, len(waiting) / (2 * self.window))
+                if works := _take(waiting, most):
+                    bundle, jobs = map(list, zip(*works, strict=True))
                     try:
-                        running[self._submit(work.source, serialise(job))] = work
+                        running[self._submit(bundle[0].source, serialise(jobs))] = bundle
                     except BrokenExecutor:
-                        lost.append(work)
+                        lost += bundle
             for future in wait(running, 1, FIRST_COMPLETED).done:
-                work, error = running.pop(future), future.exception()
+                bundle, error = running.pop(future), future.exception()
                 if isinstance(error, KeyboardInterrupt):
                     raise error
                 if isinstance(error, BrokenExecutor):
-                    lost.append(work)
-                else:
-                    work.finish(Failure.of(error) if error else future.result())
+                    lost += bundle
+                    continue
+                results = [Failure.of(error)] * len(bundle) if error else future.result()[0]
+                seconds = seconds if error else max(1e-4, future.result()[1] / len(bundle))
+                for work, result in zip(bundle, results, strict=True):
+                    work.finish(result)
         if lost:
             self._restart()
         return lost
+
+
+def _take(waiting: deque[Work], most: float) -> list[tuple[Work, Any]]:
+    """Take the next work, and up to `most` in all that share its signals; each with its job."""
+    works = [waiting.popleft()]
+    while works[0].signals and len(works) + 1 <= most and waiting[0].signals == works[0].signals:
+        works.append(waiting.popleft())
+    return [(work, job) for work in works if (job := work.make()) is not None]
 
 
 class Pool(Workers):
@@ -122,15 +139,15 @@ class Pool(Workers):
         threads = str(max(1, thread_count() // self.size))
         self._executor = ProcessPoolExecutor(
             self.size,
-            initializer=_start_worker,
+            initializer=start_worker,
             initargs=(os.getpid(), self._folder),
             env={f"{name}_NUM_THREADS": threads for name in _THREAD_VARIABLES},
         )
 
-    def _submit(self, source: Source, job: bytes) -> Future[Any]:
+    def _submit(self, source: Source, jobs: bytes) -> Future[Any]:
         if not (path := self._folder / source.key).exists():
             path.write_bytes(serialise(source))
-        return self._executor.submit(_run_in_pool, job, path)
+        return self._executor.submit(_run_in_pool, jobs, path)
 
 
 class Cluster(Workers):
@@ -153,7 +170,7 @@ class Cluster(Workers):
         self._sources: dict[str, Any] = {}
         self._counted = -1e9
 
-    def _submit(self, source: Source, job: bytes) -> Future[Any]:
+    def _submit(self, source: Source, jobs: bytes) -> Future[Any]:
         if time.monotonic() > self._counted + 2:  # workers come and go
             self.window = 3 * max(1, sum(self._client.nthreads().values()))
             self._counted = time.monotonic()
@@ -164,7 +181,7 @@ class Cluster(Workers):
                     pickle.loads, serialise(source), pure=False
                 )
         shared = self._sources[source.key]
-        return self._executor.submit(_run_in_cluster, job, shared, code_version())
+        return self._executor.submit(_run_in_cluster, jobs, shared, code_version())
 
 
 def serialise(value: Any) -> bytes:
@@ -175,33 +192,23 @@ def serialise(value: Any) -> bytes:
         raise InputError(f"a component cannot be sent to workers ({error}); use one job") from None
 
 
-def _start_worker(parent: int, folder: Path) -> None:
-    """Make a worker end if the run is killed, rather than wait for jobs for ever."""
-    import psutil
-
-    def watch() -> None:
-        while psutil.pid_exists(parent) and os.getppid() == first:
-            time.sleep(0.5)
-        shutil.rmtree(folder, ignore_errors=True)
-        os._exit(1)
-
-    gc.set_threshold(200_000)  # imports make many objects, and jobs little garbage
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C
-    first = os.getppid()
-    threading.Thread(target=watch, daemon=True).start()
-
-
 @lru_cache(maxsize=2)
 def _load_source(path: Path) -> Any:
     return pickle.loads(path.read_bytes())
 
 
-def _run_in_pool(job: bytes, source: Path) -> Any:
-    return attempt(pickle.loads(job), _load_source(source))
+def _run(jobs: bytes, source: Source) -> tuple[list[Any], float]:
+    """Return the results of a bundle of jobs, and the seconds that they took."""
+    start = work_clock()
+    return [attempt(job, source) for job in pickle.loads(jobs)], work_clock() - start
 
 
-def _run_in_cluster(job: bytes, source: Source, version: str) -> Any:
+def _run_in_pool(jobs: bytes, source: Path) -> Any:
+    return _run(jobs, _load_source(source))
+
+
+def _run_in_cluster(jobs: bytes, source: Source, version: str) -> Any:
     if version != code_version():
-        return Failure("a worker has another version of cssim; install the same one everywhere")
+        raise RuntimeError("a worker has another version of cssim; install the same one everywhere")
     # Dask gives each job one thread. Inside a map, the job's own maps stay on that thread.
-    return thread_map(lambda work: work and attempt(pickle.loads(work), source), [job, b""])[0]
+    return thread_map(lambda work: work and _run(work, source), [jobs, b""])[0]
