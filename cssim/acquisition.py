@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 from scipy.linalg import norm
 
 from cssim.core.errors import InputError
-from cssim.core.linalg import product
+from cssim.core.linalg import as_real, measure, product, squared_norms
+from cssim.core.normal import normal
 from cssim.core.validation import (
     Array,
     as_matrix,
@@ -22,9 +23,25 @@ _MAX_BITS = 52  # finer levels than float64 can tell apart would change nothing
 
 
 def signal_power(X: Array) -> float:
-    """Return ``mean(|x|^2)`` over all entries."""
-    parts = np.ravel(X).view(float)
-    return float(np.einsum("i,i", parts, parts)) / X.size
+    """Return ``mean(|x|^2)`` over all entries of (n, N) signals."""
+    return float(squared_norms(X).sum()) / X.size
+
+
+def project(X: ArrayLike, Phi: Array, name: str = "X") -> Array:
+    """Return ``X @ Phi.T`` for a caller's signals, which are checked in the same pass.
+
+    NaN and infinity always reach the product, so the signals are searched only if it has any.
+    """
+    rows = as_rows(X, name, Phi.shape[1], check=False)
+    with np.errstate(invalid="ignore"):
+        if rows.dtype.kind == "f" and Phi.dtype.kind == "c":
+            Y = measure(rows, np.hstack([Phi.real, Phi.imag]).reshape(2 * len(Phi), -1))
+            Y = Y.view(complex)
+        else:
+            Y = measure(rows, Phi)
+    if not np.isfinite(as_real(Y)).all():
+        as_rows(rows, name)
+    return Y
 
 
 class Acquisition:
@@ -75,7 +92,9 @@ class Acquisition:
         self._variance = self.signal_noise_variance = 0.0
         if snr_db is not None or signal_snr_db is not None:
             if power is None:
-                power = signal_power(as_rows(X, width=matrix.shape[1]))
+                power = signal_power(as_rows(X, width=matrix.shape[1], check=False))
+                if not math.isfinite(power):
+                    as_rows(X)
             check_range(power, "the signals' power", closed=True)
             self._variance = _variance(power, snr_db, "snr_db")
             self.signal_noise_variance = _variance(power, signal_snr_db, "signal_snr_db")
@@ -84,7 +103,7 @@ class Acquisition:
         if bits is not None:
             if check_count(bits, "bits") > _MAX_BITS:
                 raise InputError(f"bits must be at most {_MAX_BITS}, not {bits}")
-            Y = as_rows(X, width=matrix.shape[1]) @ self.Phi.T
+            Y = project(X, self.Phi)
             self._low = Y.view(float).min()
             self._step = (Y.view(float).max() - self._low) / 2**bits
             if not self._step:
@@ -107,15 +126,18 @@ class Acquisition:
         `random_state` is a seed, or a generator with ``standard_normal``. With one seed, all
         designs of M rows meet the same noise.
         """
-        X = as_rows(X, width=self.Phi.shape[1])
-        if self._complex:
-            X = X.astype(complex, copy=False)
+        return self.spoil(project(X, self.Phi), random_state, np.iscomplexobj(X))
+
+    def spoil(self, clean: Array, random_state: Any = 0, complex_signals: bool = False) -> Array:
+        """Return what `measure` does, given ``clean = X @ Phi.T`` in place of the signals X."""
         rng = random_state if hasattr(random_state, "standard_normal") else make_rng(random_state)
+        Y = clean.astype(complex, copy=False) if self._complex else clean
         if self.signal_noise_variance:
-            X = X + _noise(rng, X, self.signal_noise_variance)
-        Y = X @ self.Phi.T
+            shape, circular = (len(Y), self.Phi.shape[1]), self._complex or complex_signals
+            Y = Y + project(_noise(rng, shape, self.signal_noise_variance, circular), self.Phi)
         if self._variance:
-            Y += _noise(rng, Y, self._variance)
+            noise = _noise(rng, Y.shape, self._variance, Y.dtype.kind == "c")
+            Y = np.add(noise, Y, out=noise)
         if self.bits is not None:
             cells = np.floor((Y.view(float) - self._low) / self._step).clip(0, 2**self.bits - 1)
             Y = (self._low + (cells + 0.5) * self._step).view(Y.dtype)
@@ -145,29 +167,34 @@ class Whitener:
         self.Phi = as_matrix(Phi)
         white = check_range(noise_variance, "noise_variance", closed=True)
         coloured = check_range(signal_noise_variance, "signal_noise_variance", closed=True)
-        self._dtype = complex if complex_signals else self.Phi.dtype
-        # One row for each real coordinate of a signal, one column for each of a measurement.
-        real = np.ascontiguousarray(self.Phi.T, self._dtype)
-        if complex_signals:
-            real = np.stack([real, 1j * real], axis=1).reshape(-1, len(self.Phi))
-            coloured /= 2
-        real = real.view(float)
-        white /= real.shape[1] / len(self.Phi)
-        self._whiten = np.eye(real.shape[1]) / math.sqrt(white or 1)
+        self._dtype = np.dtype(complex) if complex_signals else self.Phi.dtype
+        white /= 2 if self._dtype.kind == "c" else 1
+        self._gain, self._axes = 1 / math.sqrt(white or 1), None
         if coloured:
+            # One row for each real coordinate of a signal, one column for each of a measurement.
+            real = np.ascontiguousarray(self.Phi.T, self._dtype)
+            if complex_signals:
+                real = np.stack([real, 1j * real], axis=1).reshape(-1, len(self.Phi))
+                coloured /= 2
+            real = real.view(float)
             variances, axes = np.linalg.eigh(coloured * (real.T @ real))
             variances = variances.clip(0) + white
             kept = variances > 1e-14 * variances[-1]  # dependent rows of Phi tell nothing new
-            self._whiten = axes[:, kept] / np.sqrt(variances[kept])
-        self._project = real @ self._whiten
-        self._signal_dtype = complex if complex_signals else float
+            self._axes = axes[:, kept] / np.sqrt(variances[kept])
+
+    def __call__(self, Y: Array) -> Array:
+        """Return the coordinates of checked (n, M) measurements, which may be Y itself."""
+        parts = Y.astype(self._dtype, copy=False).view(float)
+        if self._axes is not None:
+            return product(parts, self._axes)
+        return parts if self._gain == 1 else self._gain * parts
 
     def measurements(self, Y: ArrayLike) -> Array:
         """Return the coordinates of (n, M) measurements."""
         rows = as_rows(Y, "Y", width=len(self.Phi))
         if not np.can_cast(rows.dtype, self._dtype):
             raise InputError("Y is complex, but the matrix and the signals are real")
-        return rows.astype(self._dtype, copy=False).view(float) @ self._whiten
+        return self(rows)
 
     def signals(self, X: Array) -> Array:
         """Return the coordinates of the noise-free measurements of (..., N) signals."""
@@ -175,8 +202,8 @@ class Whitener:
             raise InputError(
                 f"the signals have length {X.shape[-1]}, but Phi has {self.Phi.shape[1]} columns"
             )
-        rows = np.ascontiguousarray(X, self._signal_dtype).reshape(-1, X.shape[-1]).view(float)
-        return product(rows, self._project).reshape(*X.shape[:-1], -1)
+        rows = X.reshape(-1, X.shape[-1])
+        return self(project(rows, self.Phi)).reshape(*X.shape[:-1], -1)
 
 
 def _variance(power: float, snr_db: float | None, name: str) -> float:
@@ -185,8 +212,9 @@ def _variance(power: float, snr_db: float | None, name: str) -> float:
     return power / 10 ** (check_range(snr_db, name, -1000, 1000) / 10)
 
 
-def _noise(rng: Any, like: Array, variance: float) -> Array:
-    """Draw white noise with the shape and type of a 2-D array."""
-    parts = 2 if np.iscomplexobj(like) else 1
-    shape = (len(like), like.shape[1] * parts)
-    return (math.sqrt(variance / parts) * rng.standard_normal(shape)).view(like.dtype)
+def _noise(rng: Any, shape: tuple[int, ...], variance: float, circular: bool) -> Array:
+    """Draw (n, M) white noise, real or circular complex."""
+    if isinstance(rng, np.random.Generator):
+        return normal(rng, shape, math.sqrt(variance), circular)
+    values = rng.standard_normal((shape[0], shape[1] * (1 + circular)))
+    return (math.sqrt(variance / (1 + circular)) * values).view(complex if circular else float)

@@ -99,13 +99,12 @@ class Matcher(BaseEstimator):
         if isinstance(X, SignalModel):
             n = _DRAWN_SAMPLES if self.n_samples is None else self.n_samples
             return X.population or X.draw(check_count(n, "n_samples"), make_rng(0))
-        return X if isinstance(X, Samples) else Samples(as_rows(X))
+        return X if isinstance(X, Samples) else Samples(as_rows(X, check=False))
 
     def _check_fitted(self) -> None:
         if not hasattr(self, "indexes_"):
             raise InputError(f"this {type(self).__name__} has not been fitted: call fit first")
 
-    @serial_blas()
     def _whiten(self, Y: ArrayLike) -> Array:
         self._check_fitted()
         return self._whitener.measurements(Y)

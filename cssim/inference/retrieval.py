@@ -6,11 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cssim.core.errors import InputError
-from cssim.core.linalg import as_real
+from cssim.core.linalg import squared_norms
 from cssim.core.validation import Array, as_rows
-from cssim.inference._kernels import squared_gaps
 from cssim.inference.matcher import Matcher
 from cssim.search.nearest import nearest
+
+_TIE = 1 + 1e-12  # squared distances within this ratio count as equal
 
 
 class Retriever(Matcher):
@@ -28,7 +29,7 @@ class Retriever(Matcher):
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         """Take in the (n, N) items."""
-        self._fit(as_rows(X))
+        self._fit(as_rows(X, check=False))
         return self
 
     def predict(self, Y: ArrayLike, k: int = 1) -> Array:
@@ -51,12 +52,20 @@ class Retriever(Matcher):
         """
         found = self.predict(Y, k)
         items = self._samples.X
-        rows = as_rows(queries, "queries", width=items.shape[1])
+        rows = as_rows(queries, "queries", items.shape[1], check=False)
         if len(rows) != len(found):
             raise InputError(f"there are {len(rows)} queries, but {len(found)} rows in Y")
-        radius = nearest(items, rows, k)[1][:, -1:] * (1 + 1e-12)
-        gaps = np.empty(found.shape)
-        both = np.result_type(items, rows)
-        operands = (as_real(array.astype(both, copy=False)) for array in (items, rows))
-        squared_gaps(*operands, found, gaps)
-        return (gaps <= radius).mean(axis=1)
+        true, distances = nearest(items, rows, min(k + 1, len(items)))
+        both = np.sort(np.hstack([found, true[:, :k]]))
+        hits = np.count_nonzero(both[:, 1:] == both[:, :-1], axis=1)
+        if len(tied := np.flatnonzero(distances[:, k:] <= distances[:, k - 1 : k] * _TIE)):
+            hits[tied] = _count_within(items, rows[tied], found[tied], true[tied, k - 1])
+        return hits / k
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _count_within(items: Array, queries: Array, found: Array, last: Array) -> Array:
+    """Count the items found for each query that are as near as its `last`, at any scale."""
+    unit = abs(items[last] - queries).max(axis=1, keepdims=True).clip(np.finfo(float).tiny)
+    radius, *gaps = (squared_norms((items[each] - queries) / unit) for each in (last, *found.T))
+    return np.sum(gaps <= radius * _TIE, axis=0)

@@ -1,16 +1,21 @@
 """Linear reconstruction: the baselines that know nothing of a manifold's shape."""
 
 from dataclasses import dataclass
+from functools import reduce
+from operator import iadd
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.linalg import lapack
 
 from cssim.acquisition import Acquisition, Whitener
 from cssim.core.errors import InputError
-from cssim.core.linalg import as_real
+from cssim.core.linalg import as_real, inner, pieces, product
+from cssim.core.parallel import serial_blas, thread_map
 from cssim.core.registry import register
 from cssim.core.validation import Array, as_matrix, as_rows
+from cssim.reconstruction._linear_kernels import affine_terms
 from cssim.reconstruction.base import Recover, Recovery, Solver
 from cssim.signals.base import Samples, SignalModel
 
@@ -58,46 +63,56 @@ class LMMSE:
         self.noise_variance = noise_variance
         self.signal_noise_variance = signal_noise_variance
 
+    @serial_blas()
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         """Learn the estimate from (n, N) signals."""
-        rows = as_rows(X)
+        rows = as_rows(X, check=False)
         variances = self.noise_variance, self.signal_noise_variance
         self._whitener = Whitener(self.Phi, *variances, np.iscomplexobj(rows))
         n, measured = len(rows), self._whitener.signals(rows)
         self._offset = np.full(n, 1 / n) @ measured
-        measured -= self._offset
-        sizes, axes = _spectrum(measured)
+        terms, ridge = _terms(measured, self._offset), n * any(variances)
         # Centring leaves rounding errors as large as the mean's, which are not to be inverted.
-        kept = sizes > 1e-13 * (sizes.max() + np.sqrt(n) * np.linalg.norm(self._offset))
-        self._axes = axes[:, kept] / np.hypot(sizes[kept], np.sqrt(n * any(variances)))
-        weights = np.empty((kept.sum() + 1, n))  # one pass over X gives the gain and the mean
-        np.matmul(self._axes.T, measured.T, out=weights[:-1])
-        weights[:-1] -= weights[:-1].mean(axis=1, keepdims=True)
-        weights[-1] = 1 / n
-        self._gain = weights @ as_real(rows)
+        floor = 1e-13 * np.sqrt(n) * abs(self._offset).sum()
+        with np.errstate(over="ignore", invalid="ignore"):
+            moment = inner(terms, terms)
+        inverse, sums = _inverse(moment[:-1, :-1], ridge, floor), moment[-1]
+        if inverse is None:  # fit in orthogonal coordinates, which square no condition number
+            _, sizes, axes = np.linalg.svd(terms[:, :-1], full_matrices=False)
+            kept = sizes > 1e-13 * sizes.max() + floor
+            inverse = axes[kept].T / np.hypot(sizes[kept], np.sqrt(ridge))
+            terms = _terms(terms[:, :-1] @ inverse, np.zeros(kept.sum()))
+            sums = terms.sum(axis=0)
+        parts = pieces(n, as_real(rows).size * (len(sums) + 8))
+        cross = reduce(iadd, thread_map(lambda k: terms[k].T @ as_real(rows[k]), parts))
+        # From the sums of terms times signals, this gives the gain and then the mean.
+        mix = np.zeros((len(moment), len(sums)))
+        mix[:-1, :-1], mix[:-1, -1], mix[-1, -1] = inverse, inverse @ sums[:-1] / -n, 1 / n
+        self._gain = mix @ cross
         self.mean_ = self._gain[-1].view(rows.dtype)
         return self
 
+    @serial_blas()
     def predict(self, Y: ArrayLike) -> Array:
         """Return the (n, N) signals for (n, M) measurements."""
         if not hasattr(self, "mean_"):
             raise InputError("this LMMSE has not been fitted: call fit first")
-        measured = self._whitener.measurements(Y) - self._offset
-        terms = np.ones((len(measured), len(self._gain)))
-        np.matmul(measured, self._axes, out=terms[:, :-1])
-        return (terms @ self._gain).view(self.mean_.dtype)
+        terms = _terms(self._whitener.measurements(Y), self._offset)
+        return product(terms, self._gain).view(self.mean_.dtype)
 
 
-def _spectrum(Z: Array) -> tuple[Array, Array]:
-    """Return singular values and right vectors as columns; from ``Z' Z`` if that loses little."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        moment = Z.T @ Z
-    if 1e-200 < moment.trace() < 1e200:
-        values, vectors = np.linalg.eigh(moment)
-        if values[0] > 1e-5 * values[-1]:
-            return np.sqrt(values), vectors
-    _, sizes, right = np.linalg.svd(Z, full_matrices=False)
-    return sizes, right.T
+def _terms(measured: Array, offset: Array) -> Array:
+    affine_terms(measured, offset, terms := np.empty((len(measured), len(offset) + 1)))
+    return terms
+
+
+def _inverse(moment: Array, ridge: float, floor: float) -> Array | None:
+    """Return ``(moment + ridge I)^-1``; None if that loses digits, or an axis is under `floor`."""
+    moment = moment + ridge * np.eye(len(moment))
+    if not 1e-200 < (size := moment.trace()) < 1e200:
+        return None
+    *_, inverse, failed = lapack.dposv(moment, np.eye(len(moment)))
+    return inverse if not failed and 1 / inverse.trace() > max(1e-6 * size, floor**2) else None
 
 
 @register("solver", "pseudo_inverse")

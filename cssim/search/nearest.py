@@ -38,9 +38,9 @@ def nearest(samples: ArrayLike, queries: ArrayLike, k: int = 1) -> tuple[Array, 
     takes the bounds from leading principal coordinates, and from a k-d tree where that prunes
     well. They allow for rounding, so the answer is that of comparing every pair in float64.
     """
-    rows = as_rows(queries, "queries")
+    rows = as_rows(queries, "queries", check=False)
     if np.iscomplexobj(rows):
-        samples = as_rows(samples, "samples").astype(complex, copy=False)
+        samples = as_rows(samples, "samples", check=False).astype(complex, copy=False)
     return Index(samples).query(rows, k)
 
 
@@ -54,10 +54,11 @@ class Index:
     """
 
     def __init__(self, samples: ArrayLike) -> None:
-        self.samples = as_rows(samples, "samples")
+        self.samples = as_rows(samples, "samples", check=False)
         parts = _read_only(self.samples.view(float))
         self._peak, self._unit = peak(parts.reshape(-1)) or 1.0, 1.0
         if not 1e-100 < self._peak < 1e100:  # squares would overflow or vanish
+            as_rows(self.samples, "samples")  # or there is NaN or infinity to refuse
             self._unit = 2.0 ** (math.frexp(self._peak)[1] - 1)
             parts, self._peak = _read_only(parts / self._unit), self._peak / self._unit
         self._parts, self._asked = parts, 0

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from cssim.acquisition import Whitener
+from cssim.acquisition import Whitener, project
 from cssim.core.errors import InputError
+from cssim.core.linalg import squared_norms
 from cssim.core.registry import register
 from cssim.core.validation import Array, check_range
 from cssim.inference.smashed_filter import SmashedFilter, roc
@@ -18,6 +19,8 @@ from cssim.study.tasks.base import Metric, Task, Trials
 
 #: A filter and its threshold; or, for known signals, the whitener and the threshold.
 Detector = tuple[SmashedFilter | Whitener, float]
+
+_TINY = np.finfo(float).tiny
 
 
 @register("task", "detect")
@@ -83,11 +86,12 @@ def _statistics(
     sensor: Sensor, detector: SmashedFilter | Whitener, trials: Trials
 ) -> tuple[Array, Array, Array | None]:
     """Return each trial's statistic without and with its signal, and a known signal's length."""
-    X = trials.signals.X
-    absent, present = (sensor.measure(rows, trials.rng) for rows in (np.zeros(X.shape, X.dtype), X))
+    clean, is_complex = project(trials.signals.X, sensor.Phi), np.iscomplexobj(trials.signals.X)
+    spoil, nothing = sensor.acquisition.spoil, np.zeros(clean.shape, clean.dtype)
+    absent, present = (spoil(Y, trials.rng, is_complex) for Y in (nothing, clean))
     if isinstance(detector, SmashedFilter):
         return detector.statistic(absent), detector.statistic(present), None
-    templates = detector.signals(X)
-    lengths = np.sqrt(np.vecdot(templates, templates)).clip(np.finfo(float).tiny)
-    absent, present = (np.vecdot(detector.measurements(Y), templates) for Y in (absent, present))
-    return absent / lengths, present / lengths, lengths
+    templates = detector(clean)
+    lengths = np.maximum(np.sqrt(squared_norms(templates)), _TINY)
+    absent, present = (np.vecdot(detector(Y), templates) / lengths for Y in (absent, present))
+    return absent, present, lengths

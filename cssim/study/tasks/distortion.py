@@ -5,12 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from cssim.core.parallel import blocks, thread_map
+from cssim.core.errors import InputError
+from cssim.core.linalg import as_real, measure, pieces, squared_norms, unit_rows
+from cssim.core.parallel import thread_map
 from cssim.core.registry import register
 from cssim.core.validation import Array
 from cssim.signals.base import SignalModel
 from cssim.study.pictures import Histogram, Picture
 from cssim.study.sensor import Sensor
+from cssim.study.tasks._kernels import subtract
 from cssim.study.tasks.base import Metric, Task, Trials
 
 _IN_CACHE = 2**16  # entries of the secants that are formed at once
@@ -49,16 +52,24 @@ class SecantDistortion(Task):
 
 def _squared_lengths(Phi: Array, trials: Trials) -> Array:
     assert trials.partners is not None
-    starts, ends = trials.signals.X, trials.partners.X
+    kind = np.result_type(trials.signals.X, trials.partners.X, float)
+    starts, ends = (np.ascontiguousarray(end.X, kind) for end in (trials.signals, trials.partners))
+    if starts.shape != ends.shape:
+        raise InputError(f"the ends of the secants have shapes {starts.shape} and {ends.shape}")
+    n, N = starts.shape
+    before, after, height = np.empty(n), np.empty(n), _IN_CACHE // N + 16
 
-    @np.errstate(all="ignore")
-    def measure(part: slice) -> Array:
-        secants = starts[part] - ends[part]
-        before = np.vecdot(secants, secants).real
-        if (odd := ~((before > 1e-200) & (before < 1e200))).any():  # squares overflow or vanish
-            secants[odd] /= abs(secants[odd].view(float)).max(axis=1, keepdims=True)
-            before = np.vecdot(secants, secants).real
-        after = secants @ Phi.T
-        return np.vecdot(after, after).real / before
+    def project(part: slice) -> None:
+        space = np.empty((min(height, part.stop - part.start), N), kind)
+        for first in range(part.start, part.stop, height):
+            rows = slice(first, min(first + height, part.stop))
+            secants, squares = space[: rows.stop - first], before[rows]
+            subtract(as_real(starts[rows]), as_real(ends[rows]), as_real(secants), squares)
+            if not 1e-200 < squares.min() <= squares.max() < 1e200:  # they overflow or vanish
+                odd = ~((squares > 1e-200) & (squares < 1e200))
+                secants[odd] = unit_rows(secants[odd])
+                squares[odd] = np.where(secants[odd].any(axis=1), 1, np.nan)
+            after[rows] = squared_norms(measure(secants, Phi))
 
-    return np.concatenate(thread_map(measure, blocks(len(starts), _IN_CACHE // Phi.shape[1] + 32)))
+    thread_map(project, pieces(n, starts.size * (len(Phi) + 16)))
+    return after / before

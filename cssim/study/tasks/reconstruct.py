@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cssim.core.errors import InputError
+from cssim.core.linalg import as_real, pieces
+from cssim.core.parallel import thread_map
 from cssim.core.registry import register
 from cssim.core.validation import Array, check_range
 from cssim.reconstruction.base import Recover, Solver
@@ -14,6 +17,7 @@ from cssim.sensing.coherence import coherence
 from cssim.signals.base import SignalModel
 from cssim.study.pictures import Curve, Histogram, Montage, Picture
 from cssim.study.sensor import Noise, Sensor
+from cssim.study.tasks._kernels import compare
 from cssim.study.tasks.base import Metric, Task, Trials
 
 _SHOWN = 8
@@ -69,8 +73,7 @@ class Reconstruct(Task):
         recovery = prepared(sensor.measure(X, trials.rng), trials.signals)
         if recovery.note:
             trials.notes.add(recovery.note)
-        wrong = recovery.X - X
-        error, energy = np.vecdot(wrong, wrong).real, np.vecdot(X, X).real
+        error, energy = _squared_errors(recovery.X, X)
         missing = np.full(len(X), np.nan)
         return {
             "nmse": np.divide(error, energy, out=missing.copy(), where=energy > 0),
@@ -96,3 +99,14 @@ class Reconstruct(Task):
         """Return the solver's phase transition, for a sweep over the sparsity."""
         sparsity = self._solver(model).transition(model, rows) if key == "signal.sparsity" else None
         return None if sparsity is None else Curve("Donoho-Tanner", rows, sparsity)
+
+
+def _squared_errors(found: Array, X: Array) -> tuple[Array, Array]:
+    """Return ``||found - x||^2`` and ``||x||^2`` for each signal."""
+    if np.shape(found) != X.shape:
+        raise InputError(f"the solver gave signals of shape {np.shape(found)}, not {X.shape}")
+    kind = complex if np.iscomplexobj(found) or np.iscomplexobj(X) else float
+    A, B = (as_real(np.ascontiguousarray(rows, kind)) for rows in (found, X))
+    error, energy = np.empty(len(X)), np.empty(len(X))
+    thread_map(lambda k: compare(A[k], B[k], error[k], energy[k]), pieces(len(X), 12 * B.size))
+    return error, energy
