@@ -27,6 +27,16 @@ def signal_power(X: Array) -> float:
     return float(squared_norms(X).sum()) / X.size
 
 
+def real_form(Phi: Array, complex_signals: bool) -> Array:
+    """Return the real matrix that maps the real and imaginary parts of x to those of Phi x."""
+    if complex_signals:
+        first = Phi.conj().astype(complex, copy=False)
+        return np.concatenate([first, 1j * first], axis=1).reshape(2 * len(Phi), -1).view(float)
+    if Phi.dtype.kind == "c":
+        return np.concatenate([Phi.real, Phi.imag], axis=1).reshape(2 * len(Phi), -1)
+    return Phi
+
+
 def project(X: ArrayLike, Phi: Array, name: str = "X") -> Array:
     """Return ``X @ Phi.T`` for a caller's signals, which are checked in the same pass.
 
@@ -35,8 +45,7 @@ def project(X: ArrayLike, Phi: Array, name: str = "X") -> Array:
     rows = as_rows(X, name, Phi.shape[1], check=False)
     with np.errstate(invalid="ignore"):
         if rows.dtype.kind == "f" and Phi.dtype.kind == "c":
-            Y = measure(rows, np.hstack([Phi.real, Phi.imag]).reshape(2 * len(Phi), -1))
-            Y = Y.view(complex)
+            Y = measure(rows, real_form(Phi, False)).view(complex)
         else:
             Y = measure(rows, Phi)
     if not np.isfinite(as_real(Y)).all():
@@ -171,13 +180,8 @@ class Whitener:
         white /= 2 if self._dtype.kind == "c" else 1
         self._gain, self._axes = 1 / math.sqrt(white or 1), None
         if coloured:
-            # One row for each real coordinate of a signal, one column for each of a measurement.
-            real = np.ascontiguousarray(self.Phi.T, self._dtype)
-            if complex_signals:
-                real = np.stack([real, 1j * real], axis=1).reshape(-1, len(self.Phi))
-                coloured /= 2
-            real = real.view(float)
-            variances, axes = np.linalg.eigh(coloured * (real.T @ real))
+            real = real_form(self.Phi, complex_signals)
+            variances, axes = np.linalg.eigh(coloured / (1 + complex_signals) * (real @ real.T))
             variances = variances.clip(0) + white
             kept = variances > 1e-14 * variances[-1]  # dependent rows of Phi tell nothing new
             self._axes = axes[:, kept] / np.sqrt(variances[kept])

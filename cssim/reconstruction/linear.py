@@ -11,7 +11,7 @@ from scipy.linalg import lapack
 
 from cssim.acquisition import Acquisition, Whitener
 from cssim.core.errors import InputError
-from cssim.core.linalg import as_real, inner, pieces, product
+from cssim.core.linalg import as_real, pieces
 from cssim.core.parallel import serial_blas, thread_map
 from cssim.core.registry import register
 from cssim.core.validation import Array, as_matrix, as_rows
@@ -71,23 +71,18 @@ class LMMSE:
         self._whitener = Whitener(self.Phi, *variances, np.iscomplexobj(rows))
         n, measured = len(rows), self._whitener.signals(rows)
         self._offset = np.full(n, 1 / n) @ measured
-        terms, ridge = _terms(measured, self._offset), n * any(variances)
+        moment, sums, cross = _moments(measured, self._offset, as_real(rows))
         # Centring leaves rounding errors as large as the mean's, which are not to be inverted.
-        floor = 1e-13 * np.sqrt(n) * abs(self._offset).sum()
-        with np.errstate(over="ignore", invalid="ignore"):
-            moment = inner(terms, terms)
-        inverse, sums = _inverse(moment[:-1, :-1], ridge, floor), moment[-1]
+        ridge, floor = n * any(variances), 1e-13 * n**0.5 * abs(self._offset).sum()
+        inverse = _inverse(moment, ridge, floor)
         if inverse is None:  # fit in orthogonal coordinates, which square no condition number
-            _, sizes, axes = np.linalg.svd(terms[:, :-1], full_matrices=False)
+            _, sizes, axes = np.linalg.svd(centred := measured - self._offset, full_matrices=False)
             kept = sizes > 1e-13 * sizes.max() + floor
-            inverse = axes[kept].T / np.hypot(sizes[kept], np.sqrt(ridge))
-            terms = _terms(terms[:, :-1] @ inverse, np.zeros(kept.sum()))
-            sums = terms.sum(axis=0)
-        parts = pieces(n, as_real(rows).size * (len(sums) + 8))
-        cross = reduce(iadd, thread_map(lambda k: terms[k].T @ as_real(rows[k]), parts))
+            inverse = axes[kept].T / np.hypot(sizes[kept], ridge**0.5)
+            _, sums, cross = _moments(centred @ inverse, np.zeros(kept.sum()), as_real(rows))
         # From the sums of terms times signals, this gives the gain and then the mean.
-        mix = np.zeros((len(moment), len(sums)))
-        mix[:-1, :-1], mix[:-1, -1], mix[-1, -1] = inverse, inverse @ sums[:-1] / -n, 1 / n
+        mix = np.zeros((len(moment) + 1, len(cross)))
+        mix[:-1, :-1], mix[:-1, -1], mix[-1, -1] = inverse, inverse @ sums / -n, 1 / n
         self._gain = mix @ cross
         self.mean_ = self._gain[-1].view(rows.dtype)
         return self
@@ -97,13 +92,45 @@ class LMMSE:
         """Return the (n, N) signals for (n, M) measurements."""
         if not hasattr(self, "mean_"):
             raise InputError("this LMMSE has not been fitted: call fit first")
-        terms = _terms(self._whitener.measurements(Y), self._offset)
-        return product(terms, self._gain).view(self.mean_.dtype)
+        measured, gain = self._whitener.measurements(Y), self._gain
+        X = np.empty((len(measured), gain.shape[1]))
+
+        def fill(part: slice) -> None:
+            for rows in _in_cache(part, gain.size):
+                np.matmul(_terms(measured[rows], self._offset), gain, out=X[rows])
+
+        thread_map(fill, pieces(len(X), X.size * (len(gain) + 16)))
+        return X.view(self.mean_.dtype)
+
+
+def _in_cache(part: slice, work: int) -> list[slice]:
+    """Cut rows of `work` multiply-adds each into blocks that BLAS need not pack, if not too low."""
+    height = 10**6 // work if work < 4000 else 1024
+    return [slice(k, min(k + height, part.stop)) for k in range(part.start, part.stop, height)]
 
 
 def _terms(measured: Array, offset: Array) -> Array:
     affine_terms(measured, offset, terms := np.empty((len(measured), len(offset) + 1)))
     return terms
+
+
+def _moments(measured: Array, offset: Array, X: Array) -> tuple[Array, Array, Array]:
+    """Return ``Z' Z``, the sum of Z's rows and ``(Z, 1)' X``, where ``Z = measured - offset``."""
+    work = (len(offset) + 1) * X.shape[1]
+
+    @np.errstate(over="ignore", invalid="ignore")  # `_inverse` refuses such a moment
+    def add_up(part: slice) -> tuple[Array, Array]:
+        moment: Any = 0
+        cross: Any = 0
+        for rows in _in_cache(part, work):
+            terms = _terms(measured[rows], offset)
+            moment += terms.T @ terms[:, :-1]
+            cross += terms.T @ X[rows]
+        return moment, cross
+
+    shares = thread_map(add_up, pieces(len(X), len(X) * work + 16 * X.size))
+    moment, cross = (reduce(iadd, each) for each in zip(*shares, strict=True))
+    return moment[:-1], moment[-1], cross
 
 
 def _inverse(moment: Array, ridge: float, floor: float) -> Array | None:

@@ -5,18 +5,17 @@ from typing import Any
 
 import numpy as np
 
+from cssim.acquisition import real_form
 from cssim.core.errors import InputError
-from cssim.core.linalg import as_real, measure, pieces, squared_norms, unit_rows
+from cssim.core.linalg import pieces
 from cssim.core.parallel import thread_map
 from cssim.core.registry import register
 from cssim.core.validation import Array
 from cssim.signals.base import SignalModel
 from cssim.study.pictures import Histogram, Picture
 from cssim.study.sensor import Sensor
-from cssim.study.tasks._kernels import subtract
+from cssim.study.tasks._kernels import project_secants
 from cssim.study.tasks.base import Metric, Task, Trials
-
-_IN_CACHE = 2**16  # entries of the secants that are formed at once
 
 
 @register("task", "distortion")
@@ -52,24 +51,21 @@ class SecantDistortion(Task):
 
 def _squared_lengths(Phi: Array, trials: Trials) -> Array:
     assert trials.partners is not None
-    kind = np.result_type(trials.signals.X, trials.partners.X, float)
-    starts, ends = (np.ascontiguousarray(end.X, kind) for end in (trials.signals, trials.partners))
-    if starts.shape != ends.shape:
-        raise InputError(f"the ends of the secants have shapes {starts.shape} and {ends.shape}")
-    n, N = starts.shape
-    before, after, height = np.empty(n), np.empty(n), _IN_CACHE // N + 16
+    is_complex = "c" in (trials.signals.X.dtype.kind, trials.partners.X.dtype.kind)
+    starts, ends = (
+        np.ascontiguousarray(end.X, complex if is_complex else float).view(float)
+        for end in (trials.signals, trials.partners)
+    )
+    columns = real_form(Phi, is_complex).T
+    (N, M), out = columns.shape, np.empty(len(starts))
+    if not starts.shape == ends.shape == (len(out), N):
+        raise InputError(f"the two ends of a secant must both have length {Phi.shape[1]}")
+    # Few secants stay in the cache, and BLAS packs nothing for them; a large matrix needs more.
+    height = max(12, 4096 // N) if 12 * columns.size <= 10**6 else 128
+    columns = np.ascontiguousarray(columns) if N < 128 else columns
 
     def project(part: slice) -> None:
-        space = np.empty((min(height, part.stop - part.start), N), kind)
-        for first in range(part.start, part.stop, height):
-            rows = slice(first, min(first + height, part.stop))
-            secants, squares = space[: rows.stop - first], before[rows]
-            subtract(as_real(starts[rows]), as_real(ends[rows]), as_real(secants), squares)
-            if not 1e-200 < squares.min() <= squares.max() < 1e200:  # they overflow or vanish
-                odd = ~((squares > 1e-200) & (squares < 1e200))
-                secants[odd] = unit_rows(secants[odd])
-                squares[odd] = np.where(secants[odd].any(axis=1), 1, np.nan)
-            after[rows] = squared_norms(measure(secants, Phi))
+        project_secants(starts[part], ends[part], columns, min(height, len(out)), out[part])
 
-    thread_map(project, pieces(n, starts.size * (len(Phi) + 16)))
-    return after / before
+    thread_map(project, pieces(len(out), starts.size * (M + 16)))
+    return out
