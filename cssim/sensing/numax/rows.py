@@ -32,9 +32,13 @@ def _descend(pool: Pool, W: Array, inside: float, cap: float, tau: float) -> tup
     low, high = pool.limits[:, chosen]
     inset = inside * np.minimum((high - low) / 2, room)
     band = BandPenalty(graph, low + inset, high - inset, np.ones(len(chosen)))
-    steps = 40 if pool.excess().max() < 0.2 * room else 30
+    before = pool.excess().max()
+    steps = 40 if before < 0.2 * room else 30
     W = minimise(band, principal_columns(W), tau, steps, 0.995 * cap, floor=0.1)
-    pool.held[chosen] = np.maximum(low - band.ratios, band.ratios - high) > -_STAY * room
+    excess = np.maximum(low - band.ratios, band.ratios - high)
+    # While the set is easy and the pool is far out, W roams, and a slack secant would soon be back.
+    roaming = before > max(0.5 * room, 2 * excess.max())
+    pool.held[chosen] = roaming | (excess > -_STAY * room)
     pool.update(W, 8.0 * steps * graph.Z.size * W.shape[1], _LISTED)
     return W, band.forces()
 

@@ -173,3 +173,10 @@ def test_a_worst_case_fit_that_can_be_exact(seed):
     X = np.vstack([X[:5], X[:2], X[0] + 1e-7 * X[5]])
     design = NuMax(n_components=4, objective="worst", pairs="neighbors").fit(X)
     assert design.certificate_.distortion < 0.05
+
+
+@pytest.mark.parametrize("N", [32, 1000])
+def test_a_worst_case_fit_on_noise_does_not_cycle(N):
+    """L-BFGS-B on a 128-norm of all the distortions reaches 0.42, and least squares about 0.8."""
+    X = np.random.default_rng(0).standard_normal((150, N))
+    assert NuMax(n_components=12, objective="worst").fit(X).certificate_.distortion < 0.44
