@@ -1,6 +1,9 @@
 """Matrix products on all cores, with the same bits for any number of them."""
 
 import math
+from collections.abc import Callable
+from functools import reduce
+from operator import iadd
 
 import numpy as np
 from numba.core.codegen import get_host_cpu_features
@@ -11,6 +14,8 @@ from cssim.core.validation import Array
 
 #: The fewest multiply-adds that repay handing a piece to another thread.
 _PIECE = 4_000_000
+#: Up to this many, OpenBLAS can multiply without packing, which is twice as fast for a thin matrix.
+_UNPACKED = 1_000_000
 #: Up to this many rows of a matrix, `measure`'s kernel beats BLAS. Its tile needs 32 registers.
 _THIN = 32 if "+avx512f" in get_host_cpu_features() else 4
 
@@ -50,11 +55,20 @@ def pieces(n: int, work: float) -> list[slice]:
 
 def product(A: Array, B: Array) -> Array:
     """Return ``A @ B``, shared out by rows of A."""
-    if A.size * B.shape[1] < 2 * _PIECE:
+    work = A.size * B.shape[1]
+    if work <= _UNPACKED:
         return A @ B
     out = np.empty((len(A), B.shape[1]), np.result_type(A, B))
-    parts = pieces(len(A), A.size * B.shape[1])
-    thread_map(lambda rows: np.matmul(A[rows], B, out=out[rows]), parts)
+    step = len(A)
+    if 60 * B.size <= _UNPACKED and A.flags.c_contiguous and out.dtype.kind == "f":
+        B, step = np.ascontiguousarray(B), _UNPACKED // B.size // 4 * 4
+
+    def fill(part: slice) -> None:
+        for first in range(part.start, part.stop, step):
+            rows = slice(first, min(first + step, part.stop))
+            np.matmul(A[rows], B, out=out[rows])
+
+    thread_map(fill, pieces(len(A), work))
     return out
 
 
@@ -71,14 +85,32 @@ def measure(X: Array, Phi: Array) -> Array:
 
 def inner(A: Array, B: Array) -> Array:
     """Return ``A^H @ B``, in C order."""
-    if A is B and A.size * A.shape[1] > 4 * _PIECE and len(A) > A.shape[1]:  # half the work
-        halves = thread_map(
-            lambda rows: A[rows].conj().T @ A[rows], blocks(len(A), len(A) // 2 + 1)
-        )
-        return halves[0] + halves[1]
+    if A is B:
+        return scatter(A.__getitem__, *A.shape)
     if A.dtype.kind == "c":
         return product(A.T, B.conj()).conj()
     return product(A.T, B)
+
+
+def scatter(rows: Callable[[slice], Array], n: int, N: int) -> Array:
+    """Return ``A^H @ A`` for an (n, N) matrix A that `rows` gives a block at a time."""
+
+    def square(part: slice) -> Array:
+        A = rows(part)
+        if A.dtype.kind != "c":
+            return A.T @ A
+        A = as_real(np.ascontiguousarray(A))  # NumPy exploits symmetry only in a real product
+        R = A.T @ A
+        return R[::2, ::2] + R[1::2, 1::2] + 1j * (R[::2, 1::2] - R[1::2, ::2])
+
+    # A block fits the cache if it can, and a thread sums many, as each result is N x N.
+    count = min(len(pieces(n, n * N * (N + 32) / 2)), max(2, n // (4 * N)))
+    parts = blocks(n, min(max(4 * N, 2**15 // N), -(-n // count)))
+    sums = thread_map(
+        lambda group: reduce(iadd, map(square, parts[group])),
+        blocks(len(parts), -(-len(parts) // count)),
+    )
+    return reduce(iadd, sums)
 
 
 def principal_axes(moment: Array) -> tuple[Array, Array]:

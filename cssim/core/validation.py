@@ -15,8 +15,11 @@ Array = NDArray[Any]
 Seed = int | np.random.SeedSequence | np.random.Generator | None
 
 
-def as_numbers(values: ArrayLike, name: str) -> Array:
-    """Return finite float64 or complex128 values in C order; a copy only where one is needed."""
+def as_numbers(values: ArrayLike, name: str, check: bool = True) -> Array:
+    """Return finite float64 or complex128 values in C order; a copy only where one is needed.
+
+    Without `check` they may not be finite, for a caller that would see it in a smaller result.
+    """
     if hasattr(values, "toarray"):
         values = values.toarray()
     if values is None or isinstance(values, str | os.PathLike):
@@ -30,8 +33,10 @@ def as_numbers(values: ArrayLike, name: str) -> Array:
         kind = InputTypeError if isinstance(error, TypeError) else InputError
         hint = "; give some of the model's signals, as from sample(n)" * hasattr(values, "draw")
         raise kind(f"{name} is not a rectangular array of numbers: {error}{hint}") from None
+    if not check or given.dtype.kind in "biu":
+        return array
     # A finite sum clears every entry in one pass, with no array of flags.
-    if given.dtype.kind in "biu" or math.isfinite(np.einsum("i->", array.reshape(-1).view(float))):
+    if math.isfinite(np.einsum("i->", array.reshape(-1).view(float))):
         return array
     if not (finite := np.isfinite(array)).all():
         place = tuple(int(k) for k in np.unravel_index(finite.argmin(), array.shape))
@@ -40,9 +45,11 @@ def as_numbers(values: ArrayLike, name: str) -> Array:
     return array
 
 
-def as_rows(values: ArrayLike, name: str = "X", width: int | None = None) -> Array:
+def as_rows(
+    values: ArrayLike, name: str = "X", width: int | None = None, check: bool = True
+) -> Array:
     """Return a non-empty (n, N) array as `as_numbers` does, with N equal to `width` if given."""
-    array = as_numbers(values, name)
+    array = as_numbers(values, name, check)
     if array.ndim != 2:
         raise InputError(
             f"{name} must be 2-D, one signal a row, but has shape {array.shape}. "

@@ -1,100 +1,109 @@
 """Coordinates along the principal axes of a set of points, in which designs are computed."""
 
-from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
+from scipy.linalg import get_lapack_funcs
 
-from cssim.core.linalg import as_real, inner, principal_axes, product
+from cssim.core.linalg import as_real, inner, measure, principal_axes, product
 from cssim.core.memory import require_memory
 from cssim.core.parallel import blocks, thread_map
 from cssim.core.validation import Array
-from cssim.secants._kernels import CANCELS
-from cssim.secants.points import BLOCK, Points, squared_distances
+from cssim.secants._point_kernels import spanning_tree
+from cssim.secants.points import Points, squared_distances, unit_differences
+
+#: Entries in a temporary block of rows.
+_BLOCK = 1 << 18
+#: Below this share of two squared norms, a float32 distance from inner products is mostly rounding.
+_UNRESOLVED = 1e-5
+#: The share of a tree edge's energy that the basis may leave out; just above rounding.
+_NEGLIGIBLE = 2e-13
 
 
 class Frame(Points):
     """Points in an orthonormal basis that spans every secant, strongest directions first.
 
+    The basis has r columns, at most min(n - 1, N). For wide data it is held as combinations of the
+    edges of a tree through the points, and neither it nor any N x N array is ever formed.
+
     Parameters
     ----------
     X : ndarray of shape (n, N)
         Validated signals, not all equal.
-
-    Attributes
-    ----------
-    basis : ndarray of shape (N, r)
-        The axes as columns, with r at most min(n - 1, N). No N x N array is made when n < N.
+    ordered : bool
+        Whether the axes must be the principal ones. Wide data is quicker without.
     """
 
-    def __init__(self, X: Array) -> None:
+    def __init__(self, X: Array, ordered: bool = True) -> None:
         super().__init__(X)
         self.require_secants()
         n, N = X.shape
         r = min(n, N)
         require_memory(X.itemsize * r * (n + N + 4 * r), f"a design for {n:,} x {N:,} data")
-        self.basis = self._spanning_axes() if n <= self.varies.sum() else self._all_axes()
+        self._edges: Array | None = None
+        if n > self.varies.sum():
+            self._axes = self._all_axes()
+            return
+        self._edges, self._axes, Z = self._span()
+        if ordered:
+            turn = principal_axes(inner(Z, Z))[1]
+            self._axes, Z = product(self._axes, turn), product(Z, turn)
+        self.__dict__["Z"] = Z
 
     def _all_axes(self) -> Array:
         """Keep every feature that varies, so that no direction is lost, however weak."""
-        V = self.centred(slice(None, None, len(self) // 4000 + 1)).compress(self.varies, axis=1)
-        axes = principal_axes(inner(V, V))[1]
+        V = self.centred(slice(None, None, len(self) // 4000 + 1))
+        axes = principal_axes(inner(V, V)[np.ix_(self.varies, self.varies)])[1]
         basis = np.zeros((len(self.varies), len(axes)), axes.dtype)
         basis[self.varies] = axes
         return basis
 
-    def _spanning_axes(self) -> Array:
-        """Span the unit secants of a minimum spanning tree.
+    def _span(self) -> tuple[Array, Array, Array]:
+        """Return a minimum spanning tree's unit edges E, the mix with basis ``E^H mix``, and Z.
 
         Every secant is a sum of tree edges that are no longer than itself, so what is negligible
         in those is negligible in all, even with clusters or features of very different sizes.
         """
-        columns = blocks(self.X.shape[1], max(256, BLOCK // len(self)))
-        first, second = self._spanning_tree(columns).T
+        tree = self._tree()
+        edges, lengths = unit_differences(self.X, tree)
+        gram = inner(columns := edges.T, columns).conj()
+        pstrf, trtri = get_lapack_funcs(("pstrf", "trtri"), [gram])
+        factor, pivots, r, _ = pstrf(gram, _NEGLIGIBLE, lower=True)
+        factor, order = np.tril(factor[:, :r]), pivots - 1
+        mix, steps = np.zeros((2, len(tree), r), gram.dtype)
+        mix[order[:r]] = trtri(factor[:r], lower=True)[0].conj().T
+        steps[order] = factor * (lengths[order, None] / self.size)
+        Z = np.zeros((len(self), r), gram.dtype)
+        for (child, parent), step in zip(tree.tolist(), steps, strict=True):
+            np.add(Z[parent], step, out=Z[child])
+        Z = Z[self.twin]
+        return edges, mix, Z - Z.mean(axis=0)
 
-        def edges(part: slice) -> Array:
-            return self.X[first, part] - self.X[second, part]
-
-        size = np.max(thread_map(lambda part: np.abs(edges(part)).max(1), columns), axis=0)
-        gram = _gram(lambda c: edges(c) / size[:, None], columns)
-        length = np.sqrt(gram.diagonal().real)
-        values, vectors = principal_axes(gram / length / length[:, None])
-        keep = values > 1e-13 * values[0]
-        mix = vectors[:, keep] / np.sqrt(values[keep]) / length[:, None]
-        basis = np.empty((self.X.shape[1], mix.shape[1]), self.X.dtype)
-        thread_map(
-            lambda c: np.matmul((edges(c) / size[:, None]).conj().T, mix, out=basis[c]), columns
-        )
-        Z = self.times(basis)
-        turn = principal_axes(inner(Z, Z))[1]
-        thread_map(lambda c: np.matmul(basis[c].copy(), turn, out=basis[c]), columns)
-        self.__dict__["Z"] = product(Z, turn)
-        return basis
-
-    def _spanning_tree(self, columns: list[slice]) -> Array:
-        """Return the edges of a minimum spanning tree of the distinct points, by Prim's method."""
-        gram = _gram(lambda c: (self.X[:, c] - self.centre[c]) / self.size, columns).real
+    def _tree(self) -> Array:
+        """Return a spanning tree of the distinct points that is the shortest, up to rounding."""
+        columns, distinct = as_real(self.centred(slice(None), single=True)).T, self.distinct
+        gram = inner(columns, columns)[distinct][:, distinct].astype(float, order="C")
         norms = gram.diagonal() + gram.diagonal()[:, None]
         distances = norms - 2 * gram
-        close = np.argwhere(np.triu(distances <= CANCELS**2 * norms, 1))
+        close = np.argwhere(np.triu(distances <= _UNRESOLVED * norms + 1e-30, 1))
         if len(close):
-            exact = squared_distances(self.X / self.size, np.ascontiguousarray(close))
+            exact = squared_distances(self.X / self.size, np.ascontiguousarray(distinct[close]))
             distances[*close.T] = distances[*close.T[::-1]] = exact
-        outside = self.twin == np.arange(len(self))
-        outside[0] = False
-        best, source, tree = distances[0].copy(), np.zeros(len(self), int), []
-        for _ in range(outside.sum()):
-            i = np.where(outside, best, np.inf).argmin()
-            tree.append((source[i], i))
-            outside[i] = False
-            nearer = distances[i] < best
-            best[nearer], source[nearer] = distances[i, nearer], i
-        return np.array(tree)
+        return distinct[spanning_tree(distances)]
+
+    @property
+    def width(self) -> int:
+        """The number r of coordinates."""
+        return self._axes.shape[1]
 
     @cached_property
     def Z(self) -> Array:
         """The (n, r) coordinates."""
-        return self.times(self.basis)
+        return self.project(self._axes.T)
+
+    def scatter(self) -> Array:
+        """Return the (r, r) matrix ``Z^H Z``."""
+        return inner(self.Z, self.Z)
 
     def outline(self, tail: float) -> tuple[Array, Array]:
         """Return in float32 all but a `tail` of the variance, and each point's length in that."""
@@ -106,23 +115,31 @@ class Frame(Points):
 
     def coordinates(self, V: Array) -> Array:
         """Return the (S, r) coordinates of (S, N) vectors."""
-        return product(V, self.basis)
+        if self._edges is not None:
+            V = product(V.conj(), self._edges.T).conj()
+        return product(V, self._axes)
 
     def lift(self, W: Array) -> Array:
         """Return the (M, N) matrix that measures signals as (r, M) W measures coordinates."""
-        return np.ascontiguousarray(product(self.basis, W.astype(self.basis.dtype)).T)
+        mixed = product(self._axes, W.astype(self._axes.dtype))
+        if self._edges is not None:
+            mixed = product(self._edges.T, mixed.conj()).conj()
+        return np.ascontiguousarray(mixed.T)
 
     def project(self, Phi: Array) -> Array:
-        """Return the (n, M) measurements of the centred, scaled signals themselves."""
-        return self.times(Phi.T)
+        """Return the (n, M) measurements of the centred, scaled signals, with no copy of them."""
+        out = np.empty((len(self), len(Phi)), np.result_type(self.X, Phi))
 
+        def fill(rows: slice) -> None:
+            out[rows] = measure(self.centred(rows), Phi)
 
-def _gram(block: Callable[[slice], Array], columns: list[slice]) -> Array:
-    """Return ``A @ A^H`` for a wide matrix A that is given a block of columns at a time."""
+        thread_map(fill, blocks(len(self), max(min(4 * len(Phi), 128), _BLOCK // Phi.shape[1])))
+        return out
 
-    def part(which: slice) -> Array:
-        A = block(which)
-        return A @ A.conj().T
-
-    groups = blocks(len(columns), 4)
-    return np.asarray(sum(sum(thread_map(part, columns[group])) for group in groups))
+    def secants(self, pairs: Array) -> Array:
+        """Return the (S, r) coordinates of some pairs' unit secants."""
+        V, lengths = unit_differences(self.Z, pairs)
+        close = np.flatnonzero(self.are_close(pairs, lengths**2))
+        for part in blocks(len(close), 8 * _BLOCK // self.X.shape[1]):
+            V[close[part]] = self.coordinates(super().secants(pairs[close[part]]))
+        return V

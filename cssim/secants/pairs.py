@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 from cssim.core.errors import InputError
 from cssim.core.memory import require_memory
 from cssim.core.validation import Array
+from cssim.secants._point_kernels import ranked_pairs
 
 
 def sample_pairs(
@@ -28,16 +29,17 @@ def sample_pairs(
     -------
     ndarray of shape (S, 2)
     """
-    labels = np.arange(n) if labels is None else labels
-    order = np.argsort(labels, kind="stable")
-    start = np.searchsorted(labels[order], labels[order], side="right")
-    offsets = np.r_[0, np.cumsum(n - start)]
-    total = int(offsets[-1])
+    if labels is None:
+        order, ends = np.arange(n), np.arange(1, n + 1)
+    else:
+        order = np.argsort(labels, kind="stable")
+        ends = np.searchsorted(labels[order], labels[order], side="right")
+    total = n * n - int(ends.sum())
     count = total if count is None else min(count, total)
     require_memory(64 * count, f"a list of {count:,} pairs")
-    ranks = np.arange(total) if count == total else np.sort(rng.choice(total, count, replace=False))
-    first = np.searchsorted(offsets, ranks, side="right") - 1
-    return np.column_stack([order[first], order[start[first] + ranks - offsets[first]]])
+    if count == total:
+        return ranked_pairs(np.arange(total), order, ends)
+    return ranked_pairs(np.sort(rng.choice(total, count, replace=False)), order, ends)
 
 
 def neighbor_pairs(Z: Array, k: int, queries: Array, among: Array) -> Array:

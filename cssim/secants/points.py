@@ -6,13 +6,10 @@ from typing import Any
 import numpy as np
 
 from cssim.core.errors import InputError
-from cssim.core.linalg import as_real, pieces, product, squared_norms, unit_rows
-from cssim.core.parallel import blocks, thread_map
+from cssim.core.linalg import as_real, measure, pieces, scatter, squared_norms
+from cssim.core.parallel import thread_map
 from cssim.core.validation import Array
-from cssim.secants import _kernels
-
-#: Entries in a temporary block of rows.
-BLOCK = 1 << 21
+from cssim.secants import _kernels, _point_kernels
 
 
 def squared_distances(A: Array, pairs: Array) -> Array:
@@ -23,6 +20,17 @@ def squared_distances(A: Array, pairs: Array) -> Array:
         pieces(len(pairs), 10 * len(pairs) * A.shape[1]),
     )
     return out
+
+
+def unit_differences(A: Array, pairs: Array) -> tuple[Array, Array]:
+    """Return the (S, N) unit secants between pairs of rows, and the (S,) distances."""
+    out, lengths = np.empty((len(pairs), A.shape[1]), A.dtype), np.empty(len(pairs))
+    A, V, pairs = as_real(A), as_real(out), np.ascontiguousarray(pairs)
+    thread_map(
+        lambda s: _point_kernels.unit_differences(A, pairs[s], V[s], lengths[s]),
+        pieces(len(pairs), 20 * V.size),
+    )
+    return out, lengths
 
 
 class Points:
@@ -37,13 +45,18 @@ class Points:
     def __init__(self, X: Array) -> None:
         self.X = X.view()
         self.X.flags.writeable = False
-        low, high, mean = _kernels.extent(as_real(self.X))
+        low, high, mean = _point_kernels.extent(as_real(self.X))
         self.varies = (high > low).reshape(X.shape[1], -1).any(1)
         self.centre = np.where(self.varies, mean.view(X.dtype), X[0])
-        self.size = float((high - low).max()) or 1.0
+        self.size = max(float((high - low).max()), _point_kernels.TINY)
 
     def __len__(self) -> int:
         return len(self.X)
+
+    @property
+    def width(self) -> int:
+        """The number r of coordinates."""
+        return self.X.shape[1]
 
     def require_secants(self) -> None:
         """Refuse a set that has no secant."""
@@ -58,11 +71,16 @@ class Points:
             return self.X.dtype
         return np.dtype(np.complex64 if self.X.dtype.kind == "c" else np.float32)
 
-    def centred(self, rows: slice) -> Array:
+    def centred(self, rows: slice, single: bool = False) -> Array:
         """Return some of the signals, centred and scaled."""
-        block = self.X[rows] - self.centre
-        block /= self.size
-        return block
+        X = np.ascontiguousarray(self.X[rows])
+        out = np.empty(X.shape, self.dtype(single))
+        _point_kernels.centre(as_real(X), as_real(self.centre), self.size, as_real(out))
+        return out
+
+    def scatter(self) -> Array:
+        """Return the (r, r) matrix ``Z^H Z``."""
+        return scatter(self.centred, *self.X.shape)
 
     @cached_property
     def Z(self) -> Array:
@@ -77,40 +95,20 @@ class Points:
     @cached_property
     def twin(self) -> Array:
         """For each point, the index of the first one that is identical to it."""
-        hashes = _kernels.row_hashes(as_real(self.X).view(np.uint64))
-        _, first, group = np.unique(hashes, return_index=True, return_inverse=True)
-        twin = first[group]
-        copies = np.flatnonzero(twin != np.arange(len(twin)))
-        for part in blocks(len(copies), BLOCK // self.X.shape[1]):
-            rows = copies[part]
-            twin[rows] = np.where((self.X[rows] == self.X[twin[rows]]).all(1), twin[rows], rows)
-        return twin
+        return _point_kernels.twins(as_real(self.X))
 
     @property
     def distinct(self) -> Array:
         """The indices of the points that are not copies of earlier ones."""
         return np.flatnonzero(self.twin == np.arange(len(self)))
 
-    def coordinates(self, V: Array) -> Array:
-        """Return the (S, r) coordinates of (S, N) vectors."""
-        return V
-
     def lift(self, W: Array) -> Array:
         """Return the (M, N) matrix that measures signals as (r, M) W measures coordinates."""
         return np.ascontiguousarray(W.T)
 
-    def times(self, B: Array) -> Array:
-        """Return the centred, scaled signals times an (N, M) matrix, with no copy of them all."""
-        out = np.empty((len(self), B.shape[1]), np.result_type(self.X, B))
-        thread_map(
-            lambda rows: np.matmul(self.centred(rows), B, out=out[rows]),
-            blocks(len(self), max(128, BLOCK // 8 // self.X.shape[1])),
-        )
-        return out
-
     def project(self, Phi: Array) -> Array:
         """Return the (n, M) measurements of the centred, scaled signals."""
-        return product(self.Z, Phi.T)
+        return measure(self.Z, Phi)
 
     def view(self, Phi: Array) -> tuple[Any, ...]:
         """Return what the kernels need to measure any secant under Phi, as real arrays."""
@@ -136,12 +134,4 @@ class Points:
 
     def secants(self, pairs: Array) -> Array:
         """Return the (S, r) coordinates of some pairs' unit secants."""
-        V = self.Z[pairs[:, 0]] - self.Z[pairs[:, 1]]
-        distances = squared_norms(V)
-        close = np.flatnonzero(self.are_close(pairs, distances))
-        distances[close] = 1
-        V /= np.sqrt(distances)[:, None]
-        for part in blocks(len(close), BLOCK // self.X.shape[1]):
-            first, second = pairs[close[part]].T
-            V[close[part]] = self.coordinates(unit_rows(self.X[first] - self.X[second]))
-        return V
+        return unit_differences(self.X, pairs)[0]

@@ -111,7 +111,7 @@ class Selection:
             else:
                 order = rng.permutation(len(places))
             places = np.sort(places[order[: self.n_pairs]])
-        return pairs[places], places
+        return pairs.take(places, axis=0), places
 
     def _near_pairs(self, points: Points, labels: Array | None) -> Array:
         distinct = points.distinct

@@ -7,6 +7,21 @@ from cssim.core.validation import Array
 
 
 @kernel
+def off_diagonal_peak(G: Array, first: int) -> float:
+    """Clear the diagonal of a strip that starts at row `first`, and return its largest modulus."""
+    squares = np.empty(G.shape[1], np.float32)
+    bits, peak = squares.view(np.int32), np.int32(0)  # as integers they sort alike, and vectorise
+    for i in range(len(G)):
+        G[i, first + i] = 0
+        for j in range(len(squares)):
+            squares[j] = G[i, j].real * G[i, j].real + G[i, j].imag * G[i, j].imag
+        for j in range(len(squares)):
+            peak = max(peak, bits[j])
+    bits[0] = peak
+    return max(np.sqrt(np.float64(squares[0])), 1e-6)
+
+
+@kernel
 def power_weights(G: Array, peak: float, squarings: int) -> float:
     """Return the sum of ``t^(q + 1)`` for ``t = |G / peak|^2`` and ``q = 2^squarings``.
 
@@ -62,24 +77,42 @@ def normalise(E: Array, lengths: Array) -> None:
 
 
 @kernel
-def before_normalising(pull: Array, U: Array, lengths: Array, evenness: float) -> float:
-    """Turn a gradient at unit rows U into the one at rows of these lengths, in place.
+def before_normalising(
+    pull: Array, factor: float, U: Array, lengths: Array, evenness: float, noise: float
+) -> float:
+    """Turn the gradient ``factor * pull`` at unit rows U into the one at rows of these lengths.
 
-    The penalty ``evenness * mean(s + 1 / (3 s^3))`` on the squared lengths s joins it, and is
-    returned. It keeps atoms from fading away, where noise would drown them.
+    Two penalties on the squared lengths s join it, and are returned: ``evenness * mean(s + 1 /
+    (3 s^3))`` and ``noise * log(sum(1 / s))``. They keep atoms from fading away into noise.
     """
-    penalty, weight = 0.0, evenness / len(U)
+    penalty, faintness, weight, scale = 0.0, 0.0, evenness / len(U), np.float32(factor)
+    for i in range(len(U)):
+        faintness += 1 / (np.float64(lengths[i]) ** 2 + 1e-6)
     for i in range(len(U)):
         square = np.float64(lengths[i]) ** 2 + 1e-6
         steep = 1 / (square * square * square)
         penalty += square + steep / 3
-        along = np.float32(2 * weight * (steep - square))
+        along = np.float32(2 * weight * (steep - square) + 2 * noise / (faintness * square))
         for j in range(U.shape[1]):
-            along += pull[i, j] * U[i, j]
-        factor = np.float32(1) / lengths[i]
+            along += scale * pull[i, j] * U[i, j]
+        inverse = np.float32(1) / lengths[i]
         for j in range(U.shape[1]):
-            pull[i, j] = (pull[i, j] - along * U[i, j]) * factor
-    return weight * penalty
+            pull[i, j] = (scale * pull[i, j] - along * U[i, j]) * inverse
+    return weight * penalty + noise * np.log(faintness)
+
+
+@kernel
+def add_log_power(gradient: Array, W: Array, costs: Array, weight: float) -> float:
+    """Return ``weight * log(sum(costs * W^2))``, with one cost a row, and add its gradient."""
+    power = 0.0
+    for i in range(len(W)):
+        for j in range(W.shape[1]):
+            power += costs[i] * W[i, j] * W[i, j]
+    for i in range(len(W)):
+        factor = np.float32(2 * weight * costs[i] / power)
+        for j in range(W.shape[1]):
+            gradient[i, j] += factor * W[i, j]
+    return weight * np.log(power)
 
 
 @kernel

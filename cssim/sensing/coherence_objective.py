@@ -31,6 +31,8 @@ class PowerNorm:
         The mutual coherence at the latest W.
     """
 
+    noise = 0.0
+
     def __init__(self, Q: Array, squarings: int, evenness: float) -> None:
         self.Q, self.squarings, self.evenness = Q, squarings, evenness
         self.p = 2 + 2 ** (squarings + 1)
@@ -45,8 +47,7 @@ class PowerNorm:
 
         def strip(rows: slice) -> tuple[float, float]:
             G = U[rows] @ adjoint
-            G.reshape(-1)[rows.start :: len(U) + 1] = 0
-            peak = max(float(np.abs(G).max()), 1e-6)
+            peak = kernels.off_diagonal_peak(G, rows.start)
             total = self._weigh(G, peak)
             np.matmul(G, U, out=pull[rows])
             return peak, total
@@ -54,9 +55,12 @@ class PowerNorm:
         peaks, totals = zip(*thread_map(strip, self._parts), strict=True)
         self.mutual = max(peaks)
         value, factors = self._combine(peaks, totals)
+        common = max(factors)
         for rows, factor in zip(self._parts, factors, strict=True):
-            pull[rows] *= factor
-        value += kernels.before_normalising(as_real(pull), as_real(U), self._lengths, self.evenness)
+            if factor != common:
+                pull[rows] *= factor / common
+        penalties = self._lengths, self.evenness, self.noise
+        value += kernels.before_normalising(as_real(pull), common, as_real(U), *penalties)
         return value, inner(self.Q, pull)
 
     def _weigh(self, G: Array, peak: float) -> float:
@@ -80,16 +84,13 @@ class NormAndNoise(PowerNorm):
 
     def __init__(self, Q: Array, strengths: Array, weight: float, evenness: float) -> None:
         super().__init__(Q, 0, evenness)
-        self.weight, self._costs = weight, (strengths[:, None] ** -2).astype(np.float32)
+        self.noise, self._costs = weight, (strengths**-2).astype(np.float32)
 
     def __call__(self, W: Array) -> tuple[float, Array]:
         """Return the value and the (r, M) gradient."""
         value, gradient = super().__call__(W)
-        inverse, priced = 1 / (self._lengths[:, None] ** 2 + 1e-6), self._costs * W
-        power, faintness = float(np.vdot(W, priced).real), float(inverse.sum())
-        lift = inner(self.Q, product(self.Q, W) * inverse**2)
-        gradient += 2 * self.weight * (priced / power - lift / faintness)
-        return value + self.weight * math.log(power * faintness), gradient
+        value += kernels.add_log_power(as_real(gradient), as_real(W), self._costs, self.noise)
+        return value, gradient
 
 
 class MeanModulus(PowerNorm):

@@ -5,11 +5,12 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cssim.core.linalg import complete_rows, fix_phases, inner, principal_axes
+from cssim.core.leading import leading_axes
+from cssim.core.linalg import complete_rows, fix_phases
 from cssim.core.registry import register
 from cssim.core.validation import Array, check_choice, make_rng
 from cssim.secants.frame import Frame
-from cssim.secants.graph import Graph
+from cssim.secants.graph import secant_moment
 from cssim.secants.points import Points
 from cssim.secants.selection import PairKind, Sampling, Selection
 from cssim.sensing.base import Designer, PreparedDesigner, Rows
@@ -73,21 +74,21 @@ class PCA(PreparedDesigner):
         self._selection().require_labels(labels)
 
     def _prepare(self, X: Array, y: ArrayLike | None) -> Rows:
-        points = Frame(X) if len(X) < X.shape[1] else Points(X)
+        points = Frame(X, ordered=False) if len(X) < X.shape[1] else Points(X)
         points.require_secants()
         if self.on == "secants" or self.rescale:
             selection = self._selection()
             labels, rng = selection.labels(points, y), make_rng(self.random_state)
             pairs = selection.choose(points, labels, rng, _PAIRS, fixed_rows=True)[0]
-            moment = Graph(points, pairs, single=False).moment(np.full(len(pairs), 1 / len(pairs)))
-        scatter = moment if self.on == "secants" else inner(points.Z, points.Z)
+            moment = secant_moment(points, pairs)
+        scatter = moment if self.on == "secants" else points.scatter()
         used = np.flatnonzero(scatter.diagonal())  # constant features would only slow this down
-        axes = np.zeros((len(scatter), len(used)), scatter.dtype)
-        axes[used] = principal_axes(scatter[np.ix_(used, used)])[1]
+        axes = leading_axes(scatter if len(used) == len(scatter) else scatter[np.ix_(used, used)])
 
         def rows(design: Designer) -> Array:
             M = design._n_rows(X.shape[1])
-            W = np.ascontiguousarray(axes[:, :M])
+            W = np.zeros((len(scatter), min(M, len(used))), scatter.dtype)
+            W[used] = axes(M)
             Phi = complete_rows(fix_phases(points.lift(W).T).T, M)
             gain = np.vdot(W, moment @ W).real if self.rescale else 1.0
             return np.ascontiguousarray(Phi / np.sqrt(gain if gain > 0 else 1.0))

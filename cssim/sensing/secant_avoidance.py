@@ -5,19 +5,24 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cssim.core.linalg import complete_rows, principal_axes
+from cssim.core.leading import leading_axes
+from cssim.core.linalg import complete_rows, fix_phases, squared_norms
 from cssim.core.registry import register
 from cssim.core.validation import Array, check_count, check_range
 from cssim.secants.frame import Frame
-from cssim.secants.graph import Graph
+from cssim.secants.graph import Graph, secant_moment
 from cssim.secants.pairs import sample_pairs
+from cssim.secants.points import squared_distances
 from cssim.secants.scan import Scanner
+from cssim.sensing._avoidance_kernels import shift
 from cssim.sensing.base import PreparedDesigner, Rows
 from cssim.sensing.numax.constraints import Constraints
 from cssim.sensing.numax.pool import Pool
 
 #: Shifts between two looks at all pairs; those in between look at the shortest found.
 _ROUND = 100
+#: With more points than this, they look at no more secants than this.
+_WATCHED = 500
 
 
 @register("designer", "secant_avoidance")
@@ -62,14 +67,16 @@ class SecantAvoidance(PreparedDesigner):
         check_range(self.step, "step", 0, 1)
 
     def _prepare(self, X: Array, y: ArrayLike | None) -> Rows:
+        if X.dtype.kind == "c":  # take out the phase that a complex unit would give every secant
+            X = fix_phases((X - X[0]).reshape(-1, 1)).reshape(X.shape)
         frame = Frame(X)
         distinct = frame.distinct
         pairs = distinct[sample_pairs(len(distinct), 100_000, np.random.default_rng(0))]
-        axes = principal_axes(Graph(frame, pairs, single=False).moment(np.ones(len(pairs))))[1]
+        axes = leading_axes(secant_moment(frame, pairs))
 
         def rows(design: SecantAvoidance) -> Array:
             M = design._n_rows(X.shape[1])
-            W, shortest, longest = design._avoid(frame, axes[:, :M].copy())
+            W, shortest, longest = design._avoid(frame, axes(M))
             scale = np.sqrt(2 / (shortest + longest)) if design.rescale else 1.0
             return scale * complete_rows(frame.lift(W), M)
 
@@ -85,19 +92,22 @@ class SecantAvoidance(PreparedDesigner):
                 best = W.copy(), float(pool.ratios.min()), float(pool.ratios.max())
             if best[1] > 1 - 1e-9:
                 break
-            V = frame.secants(pool.pairs[np.argsort(pool.ratios, kind="stable")[:500]])
-            # The shifts amplify any difference, so round off the digits that units would change.
-            V, W = V.round(7), np.linalg.qr(W.round(7))[0]
-            Y = V @ W
-            for alpha in sizes[start : start + _ROUND]:
-                s = np.linalg.norm(Y, axis=1).argmin()
-                length = np.linalg.norm(Y[s])
-                mix = Y[s].conj() / length if length > 1e-9 else np.eye(W.shape[1])[-1]
-                turned = (1 - 2 * alpha) * length * (W @ mix) + alpha * V[s].conj()
-                change = turned / np.linalg.norm(turned) - W @ mix
-                W += np.outer(change, mix.conj())
-                Y += np.outer(V @ change, mix.conj())
+            pairs = pool.pairs
+            if len(frame) > _WATCHED:
+                pairs = pairs[np.argsort(pool.ratios, kind="stable")[:_WATCHED]]
+            W = _shifted(Graph(frame, pairs, single=True), W, sizes[start : start + _ROUND])
         return best
+
+
+def _shifted(graph: Graph, W: Array, sizes: Array) -> Array:
+    """Return the factor after some shifts toward a graph's shortest secants.
+
+    The shifts amplify any difference, so the digits that units would change are rounded off first.
+    """
+    grid = np.ldexp(1.0, np.frexp(1.3 * squared_norms(graph.Z))[1] // 2)[:, None]
+    Z, W = (graph.Z / grid).round(6) * grid, np.ascontiguousarray(np.linalg.qr(W.round(7))[0])
+    shift(Z, graph.edges, squared_distances(Z, graph.edges.astype(int)), Z @ W, W, sizes)
+    return W
 
 
 def _extremes(scanner: Scanner, W: Array) -> Pool:
@@ -108,6 +118,8 @@ def _extremes(scanner: Scanner, W: Array) -> Pool:
     every = Constraints.of_kind("all", None)
     sample = Pool(scanner, every, 0.0)
     sample.price(W)
+    if sample.complete:
+        return sample
     share = min(0.5, 6000 / len(scanner.frame) ** 2)
     limits = np.quantile(sample.ratios, [[share, 1.0]] * 2)
     pool = Pool(scanner, replace(every, bounds=limits), 0.0)

@@ -52,8 +52,8 @@ def test_sampled_pairs_are_distinct_and_of_the_kind(n, count, seed, labelled):
 def test_a_frame_spans_every_secant(kind, shape):
     X = awkward(kind, *shape, np.random.default_rng(0))
     frame, pairs = Frame(X), distinct_pairs(X)
-    assert frame.basis.shape[1] <= min(shape)
-    restored = frame.secants(pairs) @ frame.basis.conj().T
+    assert frame.width <= min(shape)
+    restored = frame.secants(pairs) @ frame.lift(np.eye(frame.width)).conj()
     np.testing.assert_allclose(restored, unit_secants(X, pairs), atol=1e-5)
 
 
@@ -63,7 +63,7 @@ def test_a_graph_acts_as_its_secants(kind, single):
     rng = np.random.default_rng(1)
     X = awkward(kind, 30, 6, rng)
     frame, pairs = Frame(X), distinct_pairs(X)
-    graph, V = Graph(frame, pairs, single), unit_secants(X, pairs) @ frame.basis
+    graph, V = Graph(frame, pairs, single), frame.coordinates(unit_secants(X, pairs))
     W, weights = rng.standard_normal((6, 3)), rng.standard_normal(len(pairs))
     np.testing.assert_allclose(graph.ratios(W), (np.abs(V @ W) ** 2).sum(1), atol=2e-4)
     np.testing.assert_allclose(graph.moment(weights), (V.conj().T * weights) @ V, atol=2e-3)

@@ -102,3 +102,18 @@ def test_cover_bound_holds_near_training_secants(epsilon):
     moved = np.cos(angle) * V + np.sin(angle) * step / np.linalg.norm(step, axis=1, keepdims=True)
     worst = np.abs((design.transform(moved) ** 2).sum(1) - 1).max()
     assert worst - 1e-9 <= cssim.cover_bound(design, epsilon) <= worst + 4 * epsilon + 1e-9
+
+
+@pytest.mark.parametrize("unit", [0, 1j])
+def test_secant_avoidance_follows_a_plain_version(unit):
+    X = cloud(60, 20, unit)
+    V = unit_secants(X)
+    W = np.linalg.eigh(V.conj().T @ V)[1][:, -4:]
+    for alpha in 0.1 * np.geomspace(1, 0.1, 10):
+        v = V[np.linalg.norm(V @ W, axis=1).argmin()].conj()
+        p = W @ (W.conj().T @ v)
+        new = (1 - alpha) * p + alpha * (v - p)
+        old = p / np.linalg.norm(p)
+        W = W + np.outer(new / np.linalg.norm(new) - old, old.conj() @ W)
+    Phi = cssim.SecantAvoidance(4, n_steps=10, rescale=False).fit(X).components_
+    np.testing.assert_allclose(Phi.T @ Phi.conj(), W @ W.conj().T, atol=1e-4)

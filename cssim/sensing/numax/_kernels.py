@@ -89,6 +89,23 @@ def direction(
 
 
 @kernel
+def along(d: Array, gradient: Array, w: Array) -> tuple[float, float, float]:
+    """Return the inner products of a direction with the gradient, the position and itself."""
+    return _dot(d, gradient), _dot(d, w), _dot(d, d)
+
+
+@kernel
+def take_step(
+    w: Array, t: float, d: Array, gradient: Array, steps: Array, changes: Array, count: int
+) -> None:
+    """Add ``t d`` to w, and record the step and the gradient before it for `direction`."""
+    slot, length = count % len(steps), w.dtype.type(t)
+    for k in range(len(w)):
+        steps[slot, k], changes[slot, k] = length * d[k], gradient[k]
+        w[k] += length * d[k]
+
+
+@kernel
 def vote(
     q: Array, b: Array, c: Array, t: float, starts: Array, right: Array, each: bool, out: Array
 ) -> tuple[float, float]:

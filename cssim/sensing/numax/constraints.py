@@ -67,7 +67,7 @@ class Constraints:
     def listing(self, pairs: Array, rules: Array | None = None) -> "Constraints":
         """Return constraints on just these pairs, under the given rules or their general ones."""
         rules = np.r_[self.general_rules(pairs) if rules is None else rules, -2, -1]
-        table = self.bounds[rules], self.give[rules], self.weights[rules]
+        table = (part.take(rules, axis=0) for part in (self.bounds, self.give, self.weights))
         return Constraints(pairs, False, self.labels, *table)
 
     def adjusted(self, weights: Array | None, bounds: Array | None) -> "Constraints":

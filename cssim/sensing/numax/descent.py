@@ -4,6 +4,7 @@ Each objective is ``trace_weight * ||W||_F^2`` plus a penalty on values that are
 Along a line those values are parabolas, so a line search needs no further matrix product.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -124,16 +125,14 @@ def minimise(
         gradient = _flat(penalty.gradient(Y))
         _kernels.add_scaled(gradient, trace.force(trace.value), w)
         d = _kernels.direction(gradient, metric, moves, changes, curvature, count)
+        slope, *trace.line = _kernels.along(d, gradient, w)
         # Past convergence, rounding can leave a direction that goes uphill, or has no bound.
-        if not (-1e15 < d.min() <= d.max() < 1e15 and gradient @ d < 0):
+        if not (slope < 0 and trace.line[1] < 1e30):
             break
         D = product(penalty.Z, d.view(W.dtype).reshape(W.shape))
         penalty.aim(Y, D)
-        trace.line = float(w @ d), float(d @ d)
         t = _line_search(penalty, trace)
-        np.multiply(d, t, out=moves[count % _MEMORY])
-        changes[count % _MEMORY] = gradient
-        _kernels.add_scaled(w, t, d)
+        _kernels.take_step(w, t, d, gradient, moves, changes, count)
         _kernels.add_scaled(_flat(Y), t, _flat(D))
         penalty.advance(t)
         trace.value += t * (2 * trace.line[0] + t * trace.line[1])
@@ -156,7 +155,7 @@ class _Trace:
     weight: float
     cap: float
     value: float
-    line: tuple[float, float] = (0.0, 0.0)
+    line: Sequence[float] = (0.0, 0.0)
 
     def force(self, value: float) -> float:
         return self.weight + max(value - self.cap, 0.0) * self.stiffness

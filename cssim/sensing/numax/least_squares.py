@@ -1,8 +1,11 @@
 """The best design with exactly M rows: least mean squared distortion, with a light trace term."""
 
+from collections.abc import Callable
+from functools import cached_property
+
 import numpy as np
 
-from cssim.core.linalg import principal_axes
+from cssim.core.leading import leading_axes
 from cssim.core.validation import Array
 from cssim.secants.frame import Frame
 from cssim.secants.graph import Graph
@@ -39,35 +42,40 @@ class LeastSquares:
         self, frame: Frame, constraints: Constraints, rng: np.random.Generator, tune: bool
     ) -> None:
         pairs, weights = constraints.pairs, constraints.weights[:-2]
-        self.graph = Graph(frame, pairs, single=True)
-        self.band = constraints.bounds[:-2, 0], constraints.bounds[:-2, 1], weights / weights.sum()
-        lengthen = self.band[2] * np.isfinite(self.band[0])
-        self.axes = principal_axes(self.graph.moment(lengthen if lengthen.any() else weights))[1]
-        hub = np.bincount(pairs.ravel(), minlength=len(frame)) > len(pairs) / 2
-        # Lots go by distance from the centre, so that they do not depend on the points' order.
-        ranks = np.unique(frame.norms.astype(np.float32), return_inverse=True)[1]
-        ends = ((rng.random(len(frame)) < _HELD_OUT)[ranks] & ~hub)[pairs].sum(1)
-        self.train = np.flatnonzero(ends == 0)
-        self.test = np.flatnonzero(ends >= (2 if (ends == 2).sum() >= 1000 else 1))
-        self.tune = tune and min(len(self.train), len(self.test)) >= 20
+        low, high = constraints.bounds[:-2].T
+        self.everything = BandPenalty(Graph(frame, pairs, True), low, high, weights / weights.sum())
+        self.split: tuple[BandPenalty, BandPenalty] | None = None
+        if tune:
+            train, test = _hold_out(frame, pairs, rng)
+            if min(len(train), len(test)) >= 20:
+                self.split = self._part(train), self._part(test)
 
-    def _penalty(self, chosen: Array | slice) -> BandPenalty:
-        low, high, weights = (part[chosen] for part in self.band)
-        return BandPenalty(self.graph.subset(chosen), low, high, weights / weights.sum())
+    def _part(self, chosen: Array) -> BandPenalty:
+        low, high, weights = (part[chosen] for part in self.everything.band)
+        graph = self.everything.graph.subset(chosen)
+        return BandPenalty(graph, low, high, weights / weights.sum())
+
+    @cached_property
+    def _axes(self) -> Callable[[int], Array]:
+        """The principal axes of the secants that must not shrink."""
+        low, _, weights = self.everything.band
+        lengthen = weights * np.isfinite(low)
+        moment = self.everything.graph.moment(lengthen if lengthen.any() else weights)
+        return leading_axes(moment.astype(np.result_type(moment, float)))
 
     def rescaled(self, W: Array) -> Array:
         """Return the multiple of a factor that has the least mean squared excess."""
-        return best_multiple(self._penalty(slice(None)), W)
+        return best_multiple(self.everything, W)
 
     def fit(self, M: int, budget: Budget, start: Array | None = None) -> tuple[Array, int]:
         """Return the (r, M) factor, from rescaled PCA or `start`, and the number of descents."""
-        everything, tau, rounds = self._penalty(slice(None)), _TAUS[0], 1
-        W = self.axes[:, :M].copy()
+        everything, tau, rounds = self.everything, _TAUS[0], 1
+        W = self._axes(M)
         if start is not None:
             W = np.hstack([start[:, :M], 0.1 * W[:, start.shape[1] :]])
         W = best_multiple(everything, W)
-        if self.tune:
-            train, test, least = self._penalty(self.train), self._penalty(self.test), np.inf
+        if self.split:
+            (train, test), least = self.split, np.inf
             for candidate in _TAUS:
                 trial = best_multiple(train, minimise(train, W, candidate, 15))
                 loss, rounds = test.value(trial) * float(np.linalg.norm(trial)) ** 0.5, rounds + 1
@@ -75,5 +83,15 @@ class LeastSquares:
                     break
                 W, tau, least = trial, candidate, loss
         if not budget.spent():
-            W = minimise(everything, W, tau, 45 if self.tune else 150)
+            W = minimise(everything, W, tau, 45 if self.split else 150)
         return best_multiple(everything, W), rounds
+
+
+def _hold_out(frame: Frame, pairs: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Set some points aside; return the places of the pairs without them, and of those with."""
+    hub = np.bincount(pairs.ravel(), minlength=len(frame)) > len(pairs) / 2
+    # Lots go by distance from the centre, so that they do not depend on the points' order.
+    ranks = np.unique(frame.norms.astype(np.float32), return_inverse=True)[1]
+    aside = ((rng.random(len(frame)) < _HELD_OUT)[ranks] & ~hub).astype(np.int8)
+    ends = aside[pairs[:, 0]] + aside[pairs[:, 1]]
+    return np.flatnonzero(ends == 0), np.flatnonzero(ends >= 1 + ((ends == 2).sum() >= 1000))

@@ -91,10 +91,11 @@ class Problem:
             self.constraints = self.listed
 
     def _factor(self, Phi: Array) -> Array:
-        if Phi.shape[1] != len(self.frame.basis) or not np.can_cast(Phi, self.frame.X.dtype):
+        X = self.frame.X
+        if Phi.shape[1] != X.shape[1] or not np.can_cast(Phi, X.dtype):
             raise InputError(
                 f"the design to start from is for {Phi.dtype} signals of length {Phi.shape[1]}, "
-                f"but these are {self.frame.X.dtype} of length {len(self.frame.basis)}"
+                f"but these are {X.dtype} of length {X.shape[1]}"
             )
         W = self.frame.coordinates(Phi.conj()).conj().T
         if not W.any():
