@@ -1,10 +1,14 @@
+from functools import partial
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from cssim import InputError
-from cssim.acquisition import Acquisition, Whitener
+from cssim.acquisition import Acquisition, real_form
+from cssim.inference.whitener import Whitener
 
 
 def normal(rng, shape, is_complex=False):
@@ -48,6 +52,48 @@ def test_whitened_noise_is_white(complex_matrix, complex_signals, snr_db):
     assert power == pytest.approx(sensor.noise_power, rel=0.03)
 
 
+@given(
+    complex_matrix=st.booleans(),
+    complex_signals=st.booleans(),
+    N=st.sampled_from([1, 7, 70]),
+    M=st.sampled_from([1, 5, 40]),
+)
+def test_measuring_is_its_formula_for_any_source_of_chance(complex_matrix, complex_signals, N, M):
+    rng = np.random.default_rng(N)
+    X = normal(rng, (9, N), complex_signals)
+    sensor = Acquisition(normal(rng, (M, N), complex_matrix), X, snr_db=10, signal_snr_db=20)
+
+    def noise(rng, like, variance):
+        parts = like.itemsize // 8
+        return (rng.normal(size=(9, parts * like.shape[1])) * (variance / parts) ** 0.5).view(
+            like.dtype
+        )
+
+    rng, power = np.random.default_rng(3), np.mean(abs(X) ** 2)
+    Y = (X + noise(rng, X, power / 100)) @ sensor.Phi.T
+    Y += noise(rng, Y, power / 10)
+    for source in (3, SimpleNamespace(standard_normal=np.random.default_rng(3).standard_normal)):
+        np.testing.assert_allclose(sensor.measure(X, source), Y, atol=1e-12)
+    parts = X.view(float) @ real_form(sensor.Phi, complex_signals).T
+    np.testing.assert_allclose(parts, (X @ sensor.Phi.T).view(float), atol=1e-12)
+
+
+@pytest.mark.parametrize("bad", [np.nan, -np.inf])
+@pytest.mark.parametrize("turn", [1, 1j])
+@pytest.mark.parametrize(("n", "N", "M"), [(1, 3, 2), (4, 3, 1), (4, 60, 3), (4000, 60, 40)])
+def test_a_bad_entry_is_named_even_where_the_matrix_ignores_it(n, N, M, turn, bad):
+    X, Phi = np.ones((n, N)), turn * np.eye(M, N)
+    sensor = Acquisition(Phi, X)
+    X[-1, -1] = bad
+    for attempt in (
+        sensor.measure,
+        partial(Acquisition, Phi, snr_db=3),
+        partial(Acquisition, Phi, bits=3),
+    ):
+        with pytest.raises(InputError, match=rf"X contains .* index \[{n - 1}, {N - 1}\]"):
+            attempt(X)
+
+
 def test_repeated_rows_are_whitened_once():
     whitener = Whitener([[1, 2, 3], [1, 2, 3]], 0, 1, False)
     assert whitener.measurements([[1, 1]]).shape == (1, 1)
@@ -78,6 +124,7 @@ def test_quantiser_error_is_step_squared_over_twelve(bits, is_complex):
     ("Phi", "options", "message"),
     [
         (np.zeros((2, 3)), {}, "all zeros"),
+        (np.full((2, 3), np.nan), {}, "Phi contains NaN"),
         (np.eye(3), {"bits": 0}, "bits"),
         (np.eye(3), {"bits": 64}, "at most 52"),
         (np.eye(3), {"bits": 4}, "all equal"),

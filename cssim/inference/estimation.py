@@ -5,11 +5,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cssim.acquisition import Whitener
 from cssim.core.errors import InputError
 from cssim.core.parallel import blocks, thread_map
 from cssim.core.validation import Array
 from cssim.inference.matcher import Matcher
+from cssim.inference.whitener import Whitener
 from cssim.signals.base import Samples, SignalModel
 from cssim.signals.dataset import Dataset
 from cssim.signals.manifold import Manifold

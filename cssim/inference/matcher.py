@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
-from cssim.acquisition import Whitener
 from cssim.core.errors import InputError
 from cssim.core.parallel import blocks, serial_blas, thread_map
 from cssim.core.validation import Array, as_rows, check_count, make_rng
+from cssim.inference.whitener import Whitener
 from cssim.search.nearest import Index
 from cssim.search.refine import Refined, refine_from_many
 from cssim.signals.base import Samples, SignalModel

@@ -9,12 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import lapack
 
-from cssim.acquisition import Acquisition, Whitener
+from cssim.acquisition import Acquisition
 from cssim.core.errors import InputError
 from cssim.core.linalg import as_real, pieces
 from cssim.core.parallel import serial_blas, thread_map
 from cssim.core.registry import register
 from cssim.core.validation import Array, as_matrix, as_rows
+from cssim.inference.whitener import Whitener
 from cssim.reconstruction._linear_kernels import affine_terms
 from cssim.reconstruction.base import Recover, Recovery, Solver
 from cssim.signals.base import Samples, SignalModel

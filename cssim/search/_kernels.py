@@ -60,7 +60,8 @@ def _reach(worst: float, scale: float, energy: float, width: int, products: bool
     lengths = 2 * math.sqrt(energy) + radius  # of the query and of such a sample, together
     rounding = 1.2e-7 * (width + 4)
     bound = (radius + 3e-7 * lengths) ** 2 * (1 + rounding) + 1e-30
-    return np.float32(bound + rounding * lengths * lengths if products else bound).view(np.int32)
+    bound += rounding * lengths * lengths if products else 0.0
+    return int(np.float32(bound).view(np.int32))
 
 
 @kernel

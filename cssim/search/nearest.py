@@ -77,10 +77,11 @@ class Index:
         rows = rows.astype(self.samples.dtype, copy=False).view(float)
         rows = _read_only(rows if self._unit == 1 else rows / self._unit)
         found, distances = np.empty((len(rows), k), np.intp), np.full((len(rows), k), np.inf)
+        n, N = self._parts.shape
         self._asked += len(rows)
         with serial_blas():
             search = self._search
-            if not isinstance(search, PrunedSearch) and repays(*self._parts.shape, self._asked):
+            if not isinstance(search, PrunedSearch) and repays(n, N, self._asked):
                 search = PrunedSearch(self._parts, self._peak, k)
             search = self._search = search or PlainSearch(self._parts, self._peak)
             search.fill(rows, found, distances)

@@ -17,10 +17,11 @@ _PROBES = 32
 
 
 def repays(n: int, N: int, n_queries: int) -> bool:
-    """Return whether comparing all pairs would take over twice what pruning takes at best."""
-    # Nanoseconds on one core; only the ratio matters.
-    pruning = 300_000 + 30_000 * min(N, 1000) * (N > 16) + (n + n_queries) * (100 + 3 * N)
-    return n * n_queries * (N + 10) / 110 > 2 * (pruning + n_queries * 100 * min(N, 8))
+    """Return whether comparing all pairs would take longer than pruning does, where it works."""
+    # In nanoseconds: the axes, each row's sketch and place in the tree, and the walks.
+    axes = 300_000 + 30_000 * min(N, 1000) * (N > 16)
+    pruning = axes + (n + n_queries) * (100 + 3 * N) + 50 * n_queries * min(N, 8)
+    return n * n_queries * (N + 10) / 110 > pruning
 
 
 class PrunedSearch:
@@ -53,7 +54,8 @@ class PrunedSearch:
             data = (self._samples, *self._leaves, self._sketch.scale, rows, points, homes)
             return _kernels.walk(*data, chosen, found, distances)
 
-        if width <= _WALK_WIDTH:
+        # A walk meets neighbours out of order, so ranking k of them takes about k^2 moves.
+        if width <= _WALK_WIDTH and found.shape[1] ** 2 <= len(self._samples):
             probes = slice(None, None, -(-len(waiting) // _PROBES))
             visits = walk(waiting[probes].copy()) / len(waiting[probes])
             waiting = np.delete(waiting, probes)

@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 from sklearn.neighbors import KNeighborsClassifier
 
@@ -68,6 +70,31 @@ def test_a_rotation_has_full_recall_despite_ties():
     rng = np.random.default_rng(0)
     X, Phi = rng.integers(0, 3, (200, 5)), np.linalg.qr(rng.normal(size=(5, 5)))[0]
     assert Retriever(Phi).fit(X).recall(X @ Phi.T, X, 5).min() == 1
+
+
+@given(
+    seed=st.integers(0, 99),
+    k=st.sampled_from([1, 4, 30]),
+    scale=st.sampled_from([2.0**-700, 1, 2.0**700]),
+    turn=st.sampled_from([1, 1j]),
+)
+def test_recall_is_its_definition_with_ties_at_any_scale(seed, k, scale, turn):
+    rng = np.random.default_rng(seed)
+    X, Q, Phi = rng.integers(3, size=(30, 4)), rng.integers(3, size=(9, 4)), rng.normal(size=(2, 4))
+    gaps = ((Q[:, None] - X) ** 2).sum(axis=2)
+    retriever, queries = Retriever(Phi).fit(turn * scale * X), turn * scale * Q
+    found = np.take_along_axis(gaps, retriever.predict(queries @ Phi.T, k), axis=1)
+    expected = (found <= np.sort(gaps)[:, [k - 1]]).mean(axis=1)
+    np.testing.assert_array_equal(retriever.recall(queries @ Phi.T, queries, k), expected)
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+@pytest.mark.parametrize("spoilt", ["Phi", "X", "Y", "queries"])
+def test_every_array_is_checked(spoilt, bad):
+    arrays = {"Phi": np.eye(3, 5), "X": np.eye(5), "Y": np.eye(5, 3), "queries": np.eye(5)}
+    arrays[spoilt][2, -1] = bad
+    with pytest.raises(InputError, match=rf"{spoilt} contains .* index \[2, "):
+        Retriever(arrays["Phi"]).fit(arrays["X"]).recall(arrays["Y"], arrays["queries"], 2)
 
 
 def test_two_numax_rows_tell_a_disk_from_a_square():

@@ -39,3 +39,18 @@ def test_lmmse_interpolates_at_any_scale_offset_and_condition(scale, spread):
     Phi = rng.normal(size=(3, 9))
     found = LMMSE(Phi).fit(X[:40]).predict(X[40:] @ Phi.T)
     np.testing.assert_allclose(found / scale, X[40:] / scale, rtol=0, atol=1e-9)
+
+
+@pytest.mark.parametrize(("n", "N"), [(20_000, 30), (2500, 300)])
+def test_lmmse_over_many_blocks_is_least_squares(n, N):
+    rng = np.random.default_rng(0)
+    X, Phi = rng.normal(size=(n, N)) + 5, rng.normal(size=(16, N))
+    terms = np.column_stack([Y := X @ Phi.T, np.ones(n)])
+    expected = terms @ np.linalg.lstsq(terms, X)[0]
+    np.testing.assert_allclose(LMMSE(Phi).fit(X).predict(Y), expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("noise_variance", [0, 1])
+def test_lmmse_of_constant_signals_is_their_mean(noise_variance):
+    X, Phi = np.full((7, 4), 0.1), np.random.default_rng(0).normal(size=(2, 4))
+    np.testing.assert_allclose(LMMSE(Phi, noise_variance).fit(X).predict([[5, -3]]), X[:1])

@@ -143,3 +143,9 @@ def test_close_pairs_far_queries_and_mixed_types():
 def test_bad_input(queries, k, message):
     with pytest.raises(InputError, match=message):
         nearest(np.ones((3, 2)), queries, k)
+
+
+@pytest.mark.parametrize("bad", [np.nan, -np.nan, np.inf, -np.inf, complex(0, np.inf)])
+def test_bad_samples(bad):
+    with pytest.raises(InputError, match=r"samples contains .* index \[1, 0\]"):
+        nearest([[0, 1], [bad, 2]], [[0, 0]])

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from cssim.acquisition import Whitener, project
+from cssim.acquisition import project
 from cssim.core.errors import InputError
 from cssim.core.linalg import squared_norms
 from cssim.core.registry import register
 from cssim.core.validation import Array, check_range
 from cssim.inference.smashed_filter import SmashedFilter, roc
+from cssim.inference.whitener import Whitener
 from cssim.sensing.base import Designer
 from cssim.signals.base import SignalModel
 from cssim.study.pictures import Curve

@@ -24,6 +24,18 @@ def test_it_is_the_definition_at_any_scale_and_skips_identical_points(seed, scal
     assert np.isnan(found[0]) and found[1:] == pytest.approx(expected)
 
 
+@pytest.mark.parametrize(("n", "N", "M"), [(9000, 20, 30), (50, 300, 3), (300, 900, 100)])
+@pytest.mark.parametrize(("signals", "matrix"), [(0, 0), (0, 1j), (1j, 0)])
+def test_many_blocks_and_mixed_types(n, N, M, signals, matrix):
+    rng = np.random.default_rng(0)
+    A, B = rng.normal(size=(2, n, N)) + signals * rng.normal(size=(2, n, N))
+    Phi = rng.normal(size=(M, N)) + matrix * rng.normal(size=(M, N))
+    sensor, trials = Sensor(Dataset(A), Samples(A), Phi), Trials(Samples(A), rng, Samples(B))
+    lengths = np.linalg.norm((A - B) @ Phi.T, axis=1) / np.linalg.norm(A - B, axis=1)
+    found = SecantDistortion().score(sensor, None, trials)["distortion"]
+    np.testing.assert_allclose(found, abs(lengths**2 - 1), atol=1e-10)
+
+
 def test_a_design_given_a_delta_chooses_its_own_rows():
     X = np.random.default_rng(0).standard_normal((60, 3)) @ np.eye(3, 12)
     study = {"signal": X, "sensing": ["pca", "gaussian"], "task": "distortion", "trials": 40}

@@ -55,6 +55,13 @@ def test_reconstruct_scores_any_solver_and_passes_on_its_note():
     assert trials.notes == {"halved"}
 
 
+def test_reconstruct_refuses_an_answer_of_another_shape():
+    signals = Samples(np.eye(2))
+    sensor = Sensor(Dataset(signals.X), signals, np.eye(2))
+    with pytest.raises(InputError, match=r"shape \(1, 2\), not \(2, 2\)"):
+        Reconstruct().score(sensor, lambda Y, truth: Recovery(Y[:1]), Trials(signals, 0))
+
+
 def test_refinement_removes_the_errors_of_sparse_samples():
     model = Union([Disk(), Square()])
     assert means(Classify(), model, 6)["error_rate"] > 0.05
