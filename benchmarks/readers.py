@@ -64,6 +64,15 @@ def main(folder):
         folder / "c.csv",
         {"pandas": lambda p: pd.read_csv(p, **options)},
     )
+    frame = pd.DataFrame(np.random.default_rng(0).standard_normal((20_000, 32))).add_prefix("x")
+    np.savetxt(folder / "d.csv", frame, delimiter=",")
+    compare("CSV, 20,000 x 32 random numbers in full", folder / "d.csv", csv_peers)
+    frame.assign(label=np.resize(["cat", "dog"], len(frame))).to_csv(folder / "e.csv")
+    compare(
+        "the same, with an index and labels",
+        folder / "e.csv",
+        {"pandas": lambda p: pd.read_csv(p, index_col=0).drop(columns="label")},
+    )
     (folder / "png").mkdir()
     for k, image in enumerate(images[:2000]):
         Image.fromarray(image).save(folder / "png" / f"{k:04}.png")

@@ -52,9 +52,9 @@ def is_ramp(values: Array) -> bool:
 def index_columns(columns: Mapping[str, Array], given: Mapping[str, str]) -> set[str]:
     """Return the columns that name, count or time the rows. `given` has each one's header cell."""
     numeric = [name for name, values in columns.items() if values.dtype.kind in "fc"]
-    found = set()
+    found, place = set(), {name: k for k, name in enumerate(given)}
     for name, values in columns.items():
-        first = not numeric or list(given).index(name) <= list(given).index(numeric[0])
+        first = not numeric or place[name] <= place[numeric[0]]
         real = values.dtype.kind == "f"
         if INDEX_NAME.fullmatch(given[name]) and not LABEL_NAME.fullmatch(given[name]):
             if given[name] or first or (real and _counts(values)):
@@ -80,7 +80,7 @@ def label_column(columns: Mapping[str, Array], indices: Collection[str]) -> str 
 
 def as_classes(column: Array) -> Array | None:
     """Return a label column, as integers if none would merge; None if it holds no classes."""
-    count = len(set(column))
+    count = len(set(column.tolist()))
     if count == len(column) >= MANY:  # dates, file names, or a quantity to predict
         return None
     with suppress(ValueError):
@@ -121,13 +121,13 @@ def check_words(name: str, cells: Array, is_label: bool) -> None:
         raise InputError(f"column {name} holds numbers with units or marks, such as {odd[0]}")
     if _SUMMARY.fullmatch(cells[-1]) and cells[-1] not in cells[:-1]:
         raise InputError(f"its last row, {str(cells[-1])!r}, is a summary, not a signal: delete it")
-    filled = [cell for cell in set(cells) if cell and not MISSING.fullmatch(cell)]
-    numbers = all(parse_number(cell, ".") is not None for cell in filled)
-    if is_label or numbers:
-        for k, cell in enumerate(cells):
-            if not cell or (numbers and MISSING.fullmatch(cell)):
-                what = "label" if is_label else "value"
-                raise InputError(f"column {name} has no {what} for signal {k + 1}")
+    distinct = set(cells.tolist())
+    missing = {cell for cell in distinct if not cell or MISSING.fullmatch(cell)}
+    numbers = all(parse_number(cell, ".") is not None for cell in distinct - missing)
+    gaps = missing if numbers else missing & {""}  # among words, "NA" may be one of them
+    if gaps and (is_label or numbers):
+        what, first = "label" if is_label else "value", np.isin(cells, list(gaps)).argmax()
+        raise InputError(f"column {name} has no {what} for signal {first + 1}")
 
 
 def _repeats(column: Array) -> bool:

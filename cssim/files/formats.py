@@ -7,9 +7,10 @@ from pathlib import Path
 from cssim.core.errors import InputError
 from cssim.files import binary, images, matlab, table
 from cssim.files.contents import Contents
-from cssim.files.write import AnyPath
+from cssim.files.write import AnyPath, as_path
 
-_OPENERS: dict[str, Callable[[Path, ExitStack], Contents]] = {
+Opener = Callable[[Path, ExitStack], Contents]
+_OPENERS: dict[str, Opener] = {
     ".npy": binary.open_npy,
     ".npz": binary.open_npz,
     ".mat": matlab.open_mat,
@@ -19,18 +20,23 @@ _OPENERS: dict[str, Callable[[Path, ExitStack], Contents]] = {
 }
 
 
+def _opener(file: Path) -> Opener:
+    if not file.is_file():
+        if file.is_dir():
+            return images.open_folder
+        raise InputError("there is no such file")
+    if not file.stat().st_size:
+        raise InputError("it is empty")
+    return _OPENERS.get(file.suffix.lower(), binary.open_idx)
+
+
 @contextmanager
 def opened(path: AnyPath) -> Iterator[Contents]:
     """Yield a file's contents. Whatever goes wrong meanwhile is reported under its name."""
-    file = Path(path).expanduser()
+    file = as_path(path)
     try:
-        if not file.is_dir() and not file.is_file():
-            raise InputError("there is no such file")
-        if file.is_file() and not file.stat().st_size:
-            raise InputError("it is empty")
-        opener = _OPENERS.get(file.suffix.lower(), binary.open_idx)
         with ExitStack() as stack:
-            yield (images.open_folder if file.is_dir() else opener)(file, stack)
+            yield _opener(file)(file, stack)
     except InputError as error:
         raise InputError(f"{file}: {error}") from None
     except Exception as error:  # the libraries raise all kinds on a damaged file

@@ -52,6 +52,7 @@ def _values(cells: list[str]) -> Array:
     return np.array([float(cell.replace(",", ".")) for cell in cells if PLAIN.fullmatch(cell)])
 
 
+@np.errstate(over="ignore")
 def _is_scale(numbers: list[str], below: list[Row], decimals: bool) -> bool:
     """Say whether a row's numbers run in order, as wavelengths do, unlike the rows below it."""
     values, others = _values(numbers), [_values(row[-len(numbers) :]) for _, row in below]

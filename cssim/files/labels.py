@@ -11,7 +11,7 @@ from cssim.core.validation import Array, as_numbers
 from cssim.files.columns import are_classes
 from cssim.files.contents import Contents, shape_text
 from cssim.files.formats import opened
-from cssim.files.write import AnyPath
+from cssim.files.write import AnyPath, as_path
 
 _LABEL_WORDS = {"y", "gnd", "label", "labels", "target", "targets", "class", "classes"}
 
@@ -54,7 +54,7 @@ def locate(source: AnyPath, data: Path, contents: Contents) -> str | Path:
     """Return the key that `source` names in the data's own file, or else the file that it names."""
     if isinstance(source, str) and (key := contents.find(source)):
         return key
-    given = Path(source).expanduser()
+    given = as_path(source)
     beside = data.parent / given
     for candidate in (beside, given) if isinstance(source, str) else (given, beside):
         if candidate.is_file():

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, zip_longest
 
 from cssim.core.errors import InputError
 from cssim.files.columns import LABEL_NAME
@@ -35,6 +35,10 @@ class Layout:
     start: int
     names: list[str] | None
     numeric: list[bool]
+
+    def columns(self, numeric: bool) -> list[int]:
+        """Return the positions of the columns of numbers, or of the others."""
+        return [k for k, flag in enumerate(self.numeric) if flag == numeric]
 
 
 def rows(lines: Sequence[str], delimiter: str, start: int = 0) -> Iterator[Row]:
@@ -68,7 +72,7 @@ def _delimiter(lines: Sequence[str]) -> str:
         numbers = [cell for cells in split for cell in cells if _is_simple(cell)]
         if delimiter == " " and all(sum(map(is_value, cells)) < 2 for cells in split):
             return 0, False  # the words of a label
-        digits = sum(len(re.sub(r"\D", "", cell)) for cell in numbers)
+        digits = len(re.sub(r"\D", "", "".join(numbers)))
         if delimiter in "\t;" and 2 * len(split) > len(sample):  # neither occurs inside numbers
             digits = sum(len(cell) for cells in split for cell in cells if is_value(cell))
         return digits, 2 * len(split) > len(sample) and delimiter != " "
@@ -92,18 +96,16 @@ def find_layout(lines: Sequence[str]) -> Layout:
             break
     if not head:
         raise InputError("it has no rows")
-    valued = [[is_value(cell) for cell in cells] for _, cells in head]
-    body = [k for k, flags in enumerate(valued) if any(flags)]
+    body = [cells for _, cells in head if any(map(is_value, cells))]
     if not body:  # words only, such as labels
         names = head[0][1] if any(map(LABEL_NAME.fullmatch, head[0][1])) else None
         first = head[min(1, len(head) - 1) if names else 0][0]
         return Layout(delimiter, first, names, [False] * len(head[0][1]))
     body = body[len(body) // 2 :]  # clear of titles and of a header made of numbers
-    width = max(Counter(len(valued[k]) for k in body).items(), key=lambda item: item[::-1])[0]
-    numeric = []
-    for column in range(width):
-        votes = [valued[k][column] for k in body if "".join(head[k][1][column : column + 1])]
-        numeric.append(2 * sum(votes) >= len(votes) > 0)
+    width = max(Counter(map(len, body)).items(), key=lambda item: item[::-1])[0]
+    columns = islice(zip_longest(*body), width)
+    votes = (list(map(is_value, filter(None, column))) for column in columns)
+    numeric = [2 * sum(flags) >= len(flags) > 0 for flags in votes]
     names, first = find_header(head, numeric)
     if first == len(head):
         raise InputError("it has a header but no rows of numbers")

@@ -13,11 +13,10 @@ from cssim.core.memory import require_memory
 from cssim.core.validation import Array, as_labels, as_numbers
 from cssim.files import images
 from cssim.files.axes import signal_axis
-from cssim.files.contents import Contents, Entry, shape_text, shortlist
-from cssim.files.contents import describe as describe
+from cssim.files.contents import Contents, Entry, describe, shape_text, shortlist
 from cssim.files.formats import opened
 from cssim.files.labels import locate, own_labels, per_signal, read_beside
-from cssim.files.write import AnyPath
+from cssim.files.write import AnyPath, as_path
 
 
 @dataclass(frozen=True)
@@ -133,7 +132,7 @@ def read_signals(
     parameters : str, path-like or list of str, optional
         Each signal's place on a manifold, given in the same way; a list names several columns.
     """
-    file = Path(path).expanduser()
+    file = as_path(path)
     places = [parameters] if isinstance(parameters, str | os.PathLike) else parameters or []
     with opened(file) as contents:
         sources = [locate(source, file, contents) for source in (labels, *places) if source]
@@ -172,7 +171,7 @@ def read_signals(
 
 def source_files(path: AnyPath) -> list[Path]:
     """Return the files behind a path: itself, or a folder's images."""
-    file = Path(path).expanduser()
+    file = as_path(path)
     return images.image_files(file) if file.is_dir() else [file]
 
 

@@ -38,7 +38,7 @@ def open_table(path: Path, stack: ExitStack) -> Contents:
     numeric = [name for name, flag in zip(names, layout.numeric, strict=True) if flag]
     columns = dict(zip(numeric, numbers.T, strict=True))
     columns |= {
-        names[k]: np.array([normalize("NFC", cell) for cell in cells])
+        names[k]: np.array([normalize("NFC", cell).replace("\xa0", " ") for cell in cells])
         for k, cells in words.items()
         if any(cells)
     }

@@ -14,6 +14,11 @@ from cssim.core.errors import InputError
 AnyPath = str | os.PathLike[str]
 
 
+def as_path(path: AnyPath) -> Path:
+    """Return a user's path with its home folder spelled out; ``~draft.npz`` stays a file's name."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111  (Path.expanduser would raise)
+
+
 def check_output(path: AnyPath, inputs: Iterable[AnyPath] = (), force: bool = True) -> Path:
     """Return the path of an output file, or refuse it. Call this before the work starts.
 
@@ -26,11 +31,11 @@ def check_output(path: AnyPath, inputs: Iterable[AnyPath] = (), force: bool = Tr
     force : bool
         Whether any other existing file may be replaced.
     """
-    target = Path(path).expanduser()
+    target = as_path(path)
     if target.exists():
         if not target.is_file():
             raise InputError(f"cannot write {target}: it is a folder or a device, not a file")
-        for source in (Path(source).expanduser() for source in inputs):
+        for source in map(as_path, inputs):
             if source.exists() and target.samefile(source):
                 raise InputError(f"the output {target} would replace the input {source}")
         if not force:

@@ -1,0 +1,106 @@
+"""Reading the plain numbers of a table, each rounded exactly as ``float`` rounds it.
+
+A number of up to 19 digits is ``w 10^q``. With ``10^q`` cut to 64 bits, the upper half ``h`` of its
+product with w falls short of the true value by less than 2. So where ``h`` and ``h + 2`` round to
+the same double, that double is the answer. Whatever else a cell holds is left to the caller.
+"""
+
+import math
+from fractions import Fraction
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from cssim.core.jit import kernel
+from cssim.core.validation import Array
+
+_REACH = 280  # the largest |q|, clear of overflow and of subnormal numbers
+_NEWLINE, _SPACE, _QUOTE, _PLUS, _MINUS, _ZERO, _E = b'\n "+-0e'
+_TEN, _FULL, _HALF, _LOW, _TWO = map(np.uint64, (10, 10**18, 32, 2**32 - 1, 2))
+_HALVINGS = 0.5 ** np.arange(64)
+
+
+@cache
+def powers_of_ten() -> tuple[Array, Array]:
+    """Return the leading 64 bits of each ``10^q``, and the value of the place above them."""
+    reach = range(-_REACH, _REACH + 1)
+    places = [math.floor(q * math.log2(10)) + 1 for q in reach]
+    bits = [
+        int(Fraction(10) ** q * Fraction(2) ** (64 - e)) for q, e in zip(reach, places, strict=True)
+    ]
+    return np.array(bits, np.uint64), np.ldexp(1.0, places)
+
+
+@kernel
+def _scaled(w: Any, power: Any, place: float) -> tuple[float, bool]:
+    """Return w times a power of ten, and whether its rounding is certain."""
+    shift = 0
+    for k in range(6):  # shift w's leading one to the top
+        step = 32 >> k
+        room = step * (w >> np.uint64(64 - step) == 0)
+        w, shift = w << np.uint64(room), shift + room
+    a, b, c, d = w >> _HALF, w & _LOW, power >> _HALF, power & _LOW
+    middle = a * d + (b * d >> _HALF)
+    high = a * c + (middle >> _HALF) + ((middle & _LOW) + b * c >> _HALF)
+    return float(high) * (place * _HALVINGS[shift]), float(high) == float(high + _TWO)
+
+
+@kernel
+def scan(
+    text: Array, delimiter: int, mark: int, slots: Array, powers: Array, places: Array, out: Array
+) -> tuple[Array, bool]:
+    """Read lines that each end in a newline, and put the number in column k at ``slots[k]``.
+
+    Return the row, column, start and stop of each cell that is not a plain number, or whose slot
+    is -1; and whether every line has one cell a slot, and closes its quotes.
+    """
+    plain: Any
+    q: Any
+    left, count = np.empty((len(out) * len(slots), 4), np.int64), 0
+    at, one, nought = np.uint64(0), np.uint64(1), np.uint64(0)
+    last, regular = np.uint64(len(text) - 1), True
+    for row in range(len(out)):
+        for column in range(len(slots)):
+            while text[at] == _SPACE:
+                at += one
+            start, negative = at, text[at] == _MINUS
+            first = at = at + np.uint64(negative or text[at] == _PLUS)
+            w, point, plain = nought, nought, True
+            while True:
+                digit = np.uint64(text[at] - _ZERO)
+                if digit < _TEN:
+                    w, plain = w * _TEN + digit, plain & (w < _FULL)
+                elif text[at] == mark and not point:
+                    point = at + one
+                else:
+                    break
+                at += one
+            q = -np.int64(at - point) if point else 0
+            plain &= at > first + np.uint64(point > 0)
+            if text[at] | _SPACE == _E:  # in either case
+                sign = -1 if text[at + one] == _MINUS else 1
+                first = at = at + one + np.uint64(sign < 0 or text[at + one] == _PLUS)
+                exponent = 0
+                while _ZERO <= text[at] <= _ZERO + 9 and exponent <= _REACH:
+                    exponent, at = 10 * exponent + text[at] - _ZERO, at + one
+                q, plain = q + sign * exponent, plain and at > first
+            value, plain = float(w), plain and abs(q) <= _REACH and slots[column] >= 0
+            if plain and q and w:
+                value, plain = _scaled(w, powers[q + _REACH], places[q + _REACH])
+            while text[at] == _SPACE != delimiter:
+                at += one
+            if plain and (text[at] == delimiter or text[at] == _NEWLINE):
+                out[row, slots[column]] = -value if negative else value
+            else:
+                at, quoted = start, False
+                while text[at] != _NEWLINE and (quoted or text[at] != delimiter):
+                    quoted ^= text[at] == _QUOTE == text[start]
+                    at += one
+                regular &= not quoted
+                left[count, 0], left[count, 1] = row, column
+                left[count, 2], left[count, 3] = start, at
+                count += 1
+            regular &= (text[at] == _NEWLINE) == (column == len(slots) - 1)
+            at = min(at + one, last)
+    return left[:count], regular
