@@ -189,14 +189,8 @@ def schema(
 def _print_results(results: Any, folder: Path) -> None:
     from cssim.study import tables, terminal
 
-    metrics = tables.shown_metrics(results)
-    shown = [
-        tables.metric_table(results, m)
-        for m in metrics[: 1 + any(m.name == "rows" for m in metrics)]
-    ]
-    for table in *shown, tables.needed_table(results):
-        if table.rows:
-            terminal.print_table(table)
+    for table in tables.main_tables(results):
+        terminal.print_table(table)
     print(*(f"\nnote: {line}" for line in results.notes[:10]), sep="")
     print(f"Table:  {folder / 'results.csv'}\nReport: {folder / 'report.html'}")
     for line in results.failures[:20]:

@@ -1,5 +1,6 @@
 import gc
 import json
+import os
 import shlex
 import subprocess
 import sys
@@ -53,10 +54,13 @@ def test_new_dry_run_run_and_report(cli):
 def test_the_command_draws_what_the_import_draws(tmp_path):
     (tmp_path / "signal.py").write_text("open('imported', 'w')")  # a user's own file
     script = "import sys; del sys.path[0]; from cssim.cli import main; main()"
+    if sys.platform == "linux" and len(os.sched_getaffinity(0)) > 1:  # the painters must do it all
+        script = f"import atexit; atexit.register(lambda: print(*sys.modules)); {script}"
     options = "run digits --set sensing=gaussian --set trials=50 --out out"
     command = [sys.executable, "-c", script, *options.split()]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
     assert "Traceback" not in done.stderr and not (tmp_path / "imported").exists()
+    assert "matplotlib" not in done.stdout.split()
     page = (tmp_path / "out" / "report.html").read_text()
     redraw(tmp_path / "out")
     assert page.count("<img") == 3 and page == (tmp_path / "out" / "report.html").read_text()
@@ -94,6 +98,12 @@ def test_design_then_check(cli):
     bars = [line.split() for line in text.splitlines() if line[:1].isdigit() and " to " in line]
     assert sum(int(bar[3]) for bar in bars) == 435
     assert cli("design data.npy --delta 0.3 --warm-start phi.npz --out warm.npz")[0] == 0
+
+
+def test_a_name_may_begin_with_a_tilde(cli):
+    Path("data.npy").rename("~data.npy")
+    assert cli("design ~data.npy --method pca --rows 2 --out ~phi.npy")[0] == 0
+    assert np.load("~phi.npy").shape == (2, 12)
 
 
 def test_design_by_other_methods_and_force(cli):

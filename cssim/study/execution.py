@@ -14,7 +14,7 @@ from cssim.core.validation import Array
 from cssim.study.executors import Local
 from cssim.study.fits import Fit, Stored
 from cssim.study.jobs import Batch, Failure, Snapshot
-from cssim.study.plan import Plan, Point
+from cssim.study.plan import Plan, Point, design_key
 from cssim.study.store import Store
 from cssim.study.summary import Summary
 from cssim.study.workers import Work, Workers
@@ -91,12 +91,12 @@ class Execution:
                 if isinstance(result, Failure):
                     self.failures.update({point.key: result for point in points})
                 else:
-                    self.store.add_object(f"{fit}/{M}", *result)
+                    self.store.add_object(design_key(fit, M), *result)
             self._advance(len(results))
 
         def keep(fit: str, M: int | None, design: Stored) -> None:
             with suppress(OSError):  # `finish` meets it again, and ends the run
-                self.store.add_object(f"{fit}/{M}", *design)
+                self.store.add_object(design_key(fit, M), *design)
 
         def make(fit: str) -> Fit | None:
             (point, draw), points = jobs[fit], itertools.chain(*groups[fit].values())

@@ -1,8 +1,10 @@
 """Which figures a study gets, and their bytes in each format."""
 
 import io
+import zlib
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from matplotlib.figure import Figure
 
@@ -11,7 +13,12 @@ from cssim.study import gallery, plots, style, tables
 from cssim.study.painters import Saved
 from cssim.study.results import Results
 
-FORMATS = ("png", "svg", "pdf")
+#: Each format's options. Run lengths pack a plot nearly as small as a full search, and sooner.
+_FORMATS: dict[str, Any] = {
+    "png": {"pil_kwargs": {"compress_type": zlib.Z_RLE}},
+    "svg": {},
+    "pdf": {},
+}
 Draw = Callable[[Figure], object]
 
 
@@ -45,7 +52,7 @@ def save(section: str, name: str, title: str, draw: Draw) -> Saved:
     files = {}
     with style.styled():
         draw(figure := Figure())
-        for kind in FORMATS:
-            figure.savefig(buffer := io.BytesIO(), format=kind)
+        for kind, options in _FORMATS.items():
+            figure.savefig(buffer := io.BytesIO(), format=kind, **options)
             files[kind] = buffer.getvalue()
     return Saved(section, file_stem(name), title, round(96 * figure.get_figwidth()), files)

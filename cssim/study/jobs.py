@@ -16,8 +16,9 @@ from cssim.core.validation import Array
 from cssim.signals.base import Samples
 from cssim.study.compiling import work_clock
 from cssim.study.pictures import ROWS_TITLE, Montage, Picture, flatten
+from cssim.study.randomness import TrialRandomness, matrix_seed
 from cssim.study.sensor import Noise, Sensor
-from cssim.study.source import Source, TrialRandomness, matrix_seed
+from cssim.study.source import Source
 from cssim.study.tasks.base import Metric, Task, Trials
 
 #: A random design gets new matrices after this many trials. No batch crosses a multiple of it.
@@ -145,7 +146,7 @@ class Batch:
             signals, *partners = map(self.recipe.lend, ends)
             return Trials(signals, rng, partners[0] if partners else None)
 
-        hands = source.dealt(self.start, self.stop, self.recipe.task.uses_pairs, period)
+        hands = source.test(self.start, self.stop, self.recipe.task.uses_pairs, period)
         return itertools.starmap(part, enumerate(hands))
 
 

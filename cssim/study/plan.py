@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from cssim.files.read import describe
+from cssim.files.contents import describe
 from cssim.study.jobs import Recipe
 from cssim.study.settings import Setting
 from cssim.study.source import Source
@@ -45,7 +45,12 @@ class Point:
     @property
     def design_keys(self) -> list[str]:
         """The names of its fitted matrices in the store."""
-        return [f"{fit}/{self.recipe.M}" for fit in self.fits]
+        return [design_key(fit, self.recipe.M) for fit in self.fits]
+
+
+def design_key(fit: str, M: int | None) -> str:
+    """Return the name in the store of a fit's matrix at one M."""
+    return f"{fit}/{M}"
 
 
 @dataclass
@@ -69,6 +74,6 @@ def _describe(source: Source) -> str:
         held = len(population) - source.n_train
         whole = describe(len(population), model.shape) + model.remarks
         return f"{whole}: {source.n_train:,} to train on, {held:,} held out"
-    test = "fresh ones" if source.pool is None else describe(len(source.held_out()), model.shape)
+    test = "fresh ones" if source.pool is None else describe(len(source.held_out(0)), model.shape)
     test += (source.test_model or model).remarks
     return f"{describe(source.n_train, model.shape)}{model.remarks} to train on, and {test} to test"

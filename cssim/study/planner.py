@@ -18,7 +18,7 @@ from cssim.study.fits import training_data
 from cssim.study.jobs import EPOCH, Layout, Recipe
 from cssim.study.plan import Plan, Point
 from cssim.study.problems import Problems, gather, nearest
-from cssim.study.scenario import Adaptive, Entry
+from cssim.study.scenario import Adaptive, Entry, Scenario
 from cssim.study.sensor import Noise
 from cssim.study.settings import Setting
 from cssim.study.source import Source
@@ -76,10 +76,10 @@ class _Planner:
         if noise and not task.uses_noise:
             raise setting.problem("noise", f"noise has no effect on the {scenario.task.kind} task")
         _at(setting, "noise", lambda: Acquisition([[1]], [[0], [1]], **vars(noise)))
-        if source.pool is not None and len(source.held_out()) <= task.uses_pairs:
+        if source.pool is not None and len(source.held_out(0)) <= task.uses_pairs:
             raise setting.problem(
                 "train",
-                f"{source.n_train:,} training signals leave {len(source.held_out())} of "
+                f"{source.n_train:,} training signals leave {len(source.held_out(0))} of "
                 f"{len(source.pool):,} to test: lower train, or give other signals under test",
             )
         entries = zip(setting.entries, scenario.sensing, designers, strict=True)
@@ -132,42 +132,54 @@ class _Planner:
         except InputError as error:
             raise Problems(f"{spec.place}: {error}") from None
         _at(setting, "task", lambda: task.check(source.model, designer, noise))
+        checkpoints = _checkpoints(scenario.trials)
         drawn = designer.is_random and not designer.is_learned and entry.delta is None
-        period = source.repeats if designer.is_learned or task.uses_train or entry.delta else 1
-        if designer.is_random:
-            draws = scenario.draws or (_DRAWN if drawn else _FITTED_DRAWS)
-            period = math.ceil(draws / source.repeats) * source.repeats
-        layout = Layout(period, rolling=drawn and scenario.draws is None)
-        fits = []
-        for draw in range(0 if drawn else min(period, _checkpoints(scenario.trials)[-1])):
-            use = (designer.learns_from, draw % source.repeats)
-            data = self._once((source.key, *use), partial(_data_key, source, *use))
-            chance = (source.seed, draw) if designer.is_random else _seed_used(designer, source)
-            fits.append(fingerprint(design_key, data, entry.delta, chance))
-        metrics = tuple(task.metrics(source.model))
-        batch_size = _batch_size(task, source.model.n_features)
+        layout = _layout(scenario, designer, task.uses_train or bool(entry.delta), drawn)
+        fits = [
+            fingerprint(design_key, entry.delta, self._fit_inputs(source, designer, draw))
+            for draw in range(0 if drawn else min(layout.period, checkpoints[-1]))
+        ]
         pictured = {min(rows, key=lambda M: abs((M or 0) - m)) for m in scenario.pictures or ()}
         if scenario.pictures is None:
             pictured = {rows[(len(rows) - 1) // 2]}
         key = fingerprint(source.key, task_key, design_key, entry.delta, layout)
+        metrics = tuple(task.metrics(source.model))
         shareable = all(map(_is_ours, (scenario.signal, scenario.test, scenario.task, spec)))
         paths: list[Path] = []
         transform(designer.get_params(), Path, paths.append)
+        batch_size = _batch_size(task, source.model.n_features)
         return [
             Point(
-                str(entry.label),
-                setting,
-                source,
-                Recipe(task, metrics, noise, designer, M, entry.delta, layout, shareable),
-                f"{key}/{M}",
-                fits,
-                _checkpoints(scenario.trials),
-                batch_size,
-                M in pictured,
-                bool(paths),
+                label=str(entry.label),
+                setting=setting,
+                source=source,
+                recipe=Recipe(task, metrics, noise, designer, M, entry.delta, layout, shareable),
+                key=f"{key}/{M}",
+                fits=fits,
+                checkpoints=checkpoints,
+                batch_size=batch_size,
+                pictured=M in pictured,
+                reads_files=bool(paths),
             )
             for M in rows
         ]
+
+    def _fit_inputs(self, source: Source, designer: Any, draw: int) -> tuple[Any, ...]:
+        """Return what a matrix depends on besides its designer: the data, and any seed."""
+        use = designer.learns_from, draw % source.repeats
+        data = self._once((source.key, *use), lambda: fingerprint(training_data(source, *use)))
+        if designer.is_random or getattr(designer, "random_state", 0) is None:
+            return data, source.seed, draw * designer.is_random
+        return (data,)
+
+
+def _layout(scenario: Scenario, designer: Any, uses_train: bool, drawn: bool) -> Layout:
+    """Return how trials take turns among a design's matrices; `drawn` ones need no fit."""
+    if not designer.is_random:
+        return Layout(scenario.repeats if designer.is_learned or uses_train else 1)
+    draws = scenario.draws or (_DRAWN if drawn else _FITTED_DRAWS)
+    period = math.ceil(draws / scenario.repeats) * scenario.repeats
+    return Layout(period, rolling=drawn and scenario.draws is None)
 
 
 def _at(setting: Setting, key: str, check: Callable[[], Any]) -> None:
@@ -175,14 +187,6 @@ def _at(setting: Setting, key: str, check: Callable[[], Any]) -> None:
         check()
     except InputError as error:
         raise setting.problem(key, str(error)) from None
-
-
-def _data_key(source: Source, learns_from: str, repeat: int) -> str:
-    return fingerprint(training_data(source, learns_from, repeat))
-
-
-def _seed_used(designer: Any, source: Source) -> int | None:
-    return source.seed if getattr(designer, "random_state", 0) is None else None
 
 
 def _rows(
@@ -221,7 +225,7 @@ def _check_designer(designer: Any, source: Source, M: int | None) -> None:
         raise InputError("it is designed from a dictionary, and this signal model has none")
     if hasattr(designer, "n_components"):
         sized = designer if M is None else clone(designer).set_params(n_components=M)
-        sized.check(source.model.n_features, source.train().labels)
+        sized.check(source.model.n_features, source.train(0).labels)
 
 
 def _is_ours(spec: Spec | None) -> bool:

@@ -13,6 +13,7 @@ from typing import Any, get_args, get_origin
 from pydantic import TypeAdapter, ValidationError
 
 from cssim.core.errors import InputError
+from cssim.files.write import as_path
 from cssim.study.annotations import options_of, shape_of, wanted
 from cssim.study.catalogue import BASES, Catalogue, parameters_of, role_of
 from cssim.study.document import Node
@@ -164,7 +165,7 @@ class Reader:
     def _path(self, node: Node, option: Any, key: str) -> Any:
         if not node.text or node.value is None:
             return NotImplemented
-        path = node.folder / os.path.expanduser(node.text)  # noqa: PTH111  (it never raises)
+        path = node.folder / as_path(node.text)
         plain = node.text.replace("\\", "/")  # as typed on Windows, or with accents as on a Mac
         others = (node.folder / unicodedata.normalize(form, plain) for form in ("NFC", "NFD"))
         for candidate in (path, Path(str(path).replace("\\", "/")), *others):

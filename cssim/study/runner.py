@@ -1,16 +1,14 @@
 """Running a study: read the scenario, plan, do what the store lacks, and report."""
 
-import os
 import time
 import warnings
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Any
 
 from cssim.core.errors import InputError
 from cssim.core.progress import logger
 from cssim.core.validation import check_count
-from cssim.files.write import AnyPath
+from cssim.files.write import AnyPath, as_path
 from cssim.study import source
 from cssim.study.compiling import watch_compiler
 from cssim.study.execution import Execution
@@ -87,7 +85,7 @@ def run_plan(plan: Plan, out: AnyPath | None, jobs: int | None, scheduler: str |
         check_count(jobs, "jobs")
         if scheduler:
             raise InputError("give jobs or a scheduler, not both: a cluster has its own workers")
-    folder = None if out is None else Path(os.path.expanduser(out))  # noqa: PTH111
+    folder = None if out is None else as_path(out)
     if folder:
         check_folder(folder, plan.inputs)
     try:

@@ -6,7 +6,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from cssim.core.errors import InputError
-from cssim.files.write import AnyPath, atomic_write, check_output
+from cssim.files.write import AnyPath, as_path, atomic_write, check_output
 
 
 def shipped() -> dict[str, Path]:
@@ -16,11 +16,10 @@ def shipped() -> dict[str, Path]:
 
 def locate(scenario: AnyPath) -> Path:
     """Return the file of a scenario that is given as a path or as a shipped name."""
-    name, known = os.fspath(scenario), shipped()
-    path = Path(os.path.expanduser(name))  # noqa: PTH111  (it never raises)
+    name, path = os.fspath(scenario), as_path(scenario)
     if os.path.isfile(path):  # noqa: PTH113  (it never raises)
         return path
-    if name.lower() in known:
+    if name.lower() in (known := shipped()):
         return known[name.lower()]
     beside = [str(file) for file in Path().glob("*.y*ml")]
     close = difflib.get_close_matches(name, [*beside, *known], n=1)

@@ -194,9 +194,7 @@ def estimate(kind: str, chunks: Callable[[], Iterable[Chunk]], level: float = 0.
     if kind == "rms":
         square, low, high, n = mean(chunks())
         return Estimate(math.sqrt(square), math.sqrt(low), math.sqrt(high), n)
-    return (
-        rate(chunks()) if kind == "rate" else exact(chunks()) if kind == "exact" else mean(chunks())
-    )
+    return exact(chunks()) if kind == "exact" else (rate if kind == "rate" else mean)(chunks())
 
 
 def rows_needed(

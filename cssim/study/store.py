@@ -2,7 +2,6 @@
 
 import io
 import json
-import os
 import sqlite3
 import threading
 from collections.abc import Iterator, Mapping
@@ -14,6 +13,7 @@ import numpy as np
 
 from cssim.core.errors import InputError
 from cssim.core.validation import Array
+from cssim.files.write import AnyPath, as_path
 
 FILE_NAME = "results.sqlite"
 FORMAT_VERSION = 1
@@ -34,9 +34,9 @@ COMMIT;
 """
 
 
-def study_folder(folder: str | os.PathLike[str]) -> Path:
+def study_folder(folder: AnyPath) -> Path:
     """Return the path of a folder that holds a store, or refuse it."""
-    path = Path(os.path.expanduser(folder))  # noqa: PTH111  (it never raises)
+    path = as_path(folder)
     if not (path / FILE_NAME).is_file():
         raise InputError(f"{path} holds no study: it has no {FILE_NAME}")
     return path

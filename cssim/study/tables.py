@@ -44,6 +44,14 @@ def shown_metrics(results: Results) -> list[Metric]:
     return [rows, *metrics] if metrics and everyone and len(chosen) > 1 else metrics
 
 
+def main_tables(results: Results) -> list[Table]:
+    """Return what a command prints: the rows if they lead, the main metric, and the M needed."""
+    metrics = shown_metrics(results)
+    shown = metrics[: 1 + any(metric.name == "rows" for metric in metrics)]
+    tables = [*(metric_table(results, metric) for metric in shown), needed_table(results)]
+    return [table for table in tables if table.rows]
+
+
 def metric_table(results: Results, metric: Metric) -> Table:
     """Return a metric with one column a design."""
     record, cells = results.record, defaultdict[Any, dict[str, str]](dict)
