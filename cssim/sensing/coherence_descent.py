@@ -4,7 +4,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from cssim.core.linalg import as_real
+from cssim.core.linalg import as_real, squared_norms, trace_of
 from cssim.core.parallel import serial_blas
 from cssim.core.validation import Array, check_choice
 from cssim.sensing.atom_space import AtomSpace, distinct_atoms
@@ -23,8 +23,10 @@ _LIGHT, _FIRM = 2e-4, 4e-3
 _FAINT = 0.28
 #: A dictionary is coherent if two of its atoms share more than this much of their energy.
 _COHERENT = 0.51
-#: The weight of the noise gain beside the 4-norm, in such a dictionary.
-_NOISE = 0.25
+#: Weights of the noise gain beside the 4-norm, tried until it is below that of Gaussian rows.
+_NOISE = 0.1, 0.16, 0.25
+#: The most noise gain, over that of Gaussian rows, that the 4-norm alone may bring.
+_LOUD = 10
 
 
 @serial_blas()
@@ -72,13 +74,14 @@ def descend(
         left, values, _ = np.linalg.svd(space.factor(start), full_matrices=False)
         starts[0] *= 1e-2 * values[0] / np.linalg.norm(starts[0], 2)  # off any saddle point
         starts[0][:, : len(values)] += (left * values)[:, :m]
-    factors = [(W * (K**0.5 / np.linalg.norm(W))).astype(Q.dtype, order="C") for W in starts]
+    factors = [_normalised(Q, W) for W in starts]
     goal = -1.0 if target is None else target - 1e-5  # clear of single precision's error
     if criterion == "mutual":
         W = _least_mutual(Q, factors, goal)
     elif criterion == "recovery":
         coherent = coherence(distinct.T).mutual ** 2 > _COHERENT
-        W = _best_for_recovery(Q, space.singular_values, factors, goal, coherent)
+        usual = atoms.shape[1] * m / max(m - 2, 1)
+        W = _best_for_recovery(Q, space.singular_values, factors, goal, coherent, usual)
     else:
         welch = welch_bound(m, K)
         W = _best(MeanModulus(Q, welch, _FIRM), factors, 150, goal, 1)[0][1]
@@ -86,20 +89,36 @@ def descend(
     return space.design(W.astype(space.basis.dtype), M)
 
 
+def _normalised(Q: Array, W: Array) -> Array:
+    """Scale a factor so that the projected atoms have a mean square length of 1."""
+    return (W * (len(Q) ** 0.5 / np.linalg.norm(W))).astype(Q.dtype, order="C")
+
+
 def _best_for_recovery(
-    Q: Array, strengths: Array, factors: list[Array], goal: float, coherent: bool
+    Q: Array, strengths: Array, factors: list[Array], goal: float, coherent: bool, usual: float
 ) -> Array:
     """Minimise the 4-norm.
 
     Uneven projected atoms help recovery a little, so they are allowed. But in a coherent dictionary
-    the descent would fade whole families of atoms away; then the noise gain is lowered with it.
+    the descent would fade whole families of atoms away, and it would amplify any direction that
+    the atoms barely use; then the noise gain is lowered with it, toward the `usual` one.
     """
+
+    def gain(W: Array) -> float:
+        return trace_of(W / strengths[:, None]) * np.mean(1 / (squared_norms(Q @ W) + 1e-12))
+
     if not coherent:
         W = _best(PowerNorm(Q, 0, _LIGHT), factors, 300, goal, 1)[0][1]
-        squares = np.sum(np.abs(Q @ W) ** 2, axis=1)
-        if squares.min() >= _FAINT**2 * squares.mean():
+        squares = squared_norms(Q @ W)
+        if squares.min() >= _FAINT**2 * squares.mean() and gain(W) <= _LOUD * usual:
             return W
-    return _best(NormAndNoise(Q, strengths, _NOISE, _LIGHT), factors, 300, goal, 1)[0][1]
+    first, *firmer = (NormAndNoise(Q, strengths, weight, _LIGHT) for weight in _NOISE)
+    quiet = [_normalised(Q, W * first.ease(W.shape[1])[:, None]) for W in factors]
+    W = _best(first, quiet, 300, goal, 1)[0][1]
+    for objective in firmer:
+        if gain(W) > usual:
+            W = _minimise(objective, W, 300, goal)[1]
+    return W
 
 
 def _least_mutual(Q: Array, factors: list[Array], goal: float) -> Array:
@@ -142,7 +161,7 @@ def _minimise(objective: PowerNorm, W: Array, steps: int, goal: float) -> tuple[
     w = as_real(W).reshape(-1)
     value, gradient = evaluate(w)
     first_step = np.linalg.norm(w) / (objective.p * 4 * np.linalg.norm(gradient) + 1e-9)
-    metric = np.full(len(w), first_step, w.dtype)
+    metric = np.repeat(first_step * objective.ease(W.shape[1]), len(w) // len(W)).astype(w.dtype)
     moves, changes = np.empty((2, _MEMORY, len(w)), w.dtype)
     curvature, history = np.zeros(_MEMORY), [value]
     for count in range(steps if value > -np.inf else 0):

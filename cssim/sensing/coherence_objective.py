@@ -63,6 +63,10 @@ class PowerNorm:
         value += kernels.before_normalising(as_real(pull), common, as_real(U), *penalties)
         return value, inner(self.Q, pull)
 
+    def ease(self, M: int) -> Array:
+        """Return for each row of an (r, M) factor the inverse of its relative curvature."""
+        return np.ones(self.Q.shape[1])
+
     def _weigh(self, G: Array, peak: float) -> float:
         return kernels.power_weights(G, peak, self.squarings)
 
@@ -91,6 +95,10 @@ class NormAndNoise(PowerNorm):
         value, gradient = super().__call__(W)
         value += kernels.add_log_power(as_real(gradient), as_real(W), self._costs, self.noise)
         return value, gradient
+
+    def ease(self, M: int) -> Array:
+        """Return for each row of an (r, M) factor the inverse of its relative curvature."""
+        return 1 / (1 + self.noise * self._costs / self._costs[:M].mean())
 
 
 class MeanModulus(PowerNorm):

@@ -9,7 +9,7 @@ import cssim
 from cssim.sensing import coherence_objective
 from cssim.sensing.atom_space import AtomSpace
 from cssim.sensing.coherence_descent import descend
-from cssim.sensing.coherence_objective import MeanModulus, PowerNorm
+from cssim.sensing.coherence_objective import MeanModulus, NormAndNoise, PowerNorm
 from cssim.signals.dictionaries.dct import DCT
 from cssim.signals.dictionaries.gaussian import GaussianAtoms
 from cssim.signals.dictionaries.wavelet import Wavelet
@@ -177,3 +177,38 @@ def test_whitening_sees_every_atom_of_a_tight_frame():
     Phi = cssim.Whitening(16).fit(np.eye(64)).components_
     assert_allclose(Phi @ Phi.T, 4 * np.eye(16), atol=1e-12)
     assert cssim.coherence(Phi).mutual < 0.9
+
+
+def test_the_noise_term_and_its_gradient():
+    rng = np.random.default_rng(0)
+    space = AtomSpace(rng.standard_normal((40, 10)) * 0.7 ** np.arange(10))
+    W, step = rng.standard_normal((2, 10, 4)) * [[[1]], [[1e-5]]]
+
+    def log_gain(W):
+        power = np.linalg.norm(W / space.singular_values[:, None]) ** 2
+        return np.log(power * np.sum(1 / np.sum((space.basis @ W) ** 2, axis=1)))
+
+    Q = space.basis.astype("f")
+    both = NormAndNoise(Q, space.singular_values, 0.5, 0.0)(W.astype("f"))
+    plain = PowerNorm(Q, 0, 0.0)(W.astype("f"))
+    assert both[0] - plain[0] == pytest.approx(log_gain(W) / 2, abs=1e-4)
+    change = (log_gain(W + step) - log_gain(W)) / 2
+    assert np.vdot(both[1] - plain[1], step) == pytest.approx(change, rel=1e-2)
+
+
+@pytest.mark.parametrize("kind", ["smooth", "one faint feature"])
+def test_a_recovery_design_does_not_amplify_what_the_atoms_barely_use(kind):
+    rng = np.random.default_rng(0)
+    atoms = cssim.Pulse(width=3).sample(150)
+    if kind != "smooth":
+        atoms = rng.standard_normal((90, 60)) * np.r_[1e-4, np.ones(59)]
+    atoms /= np.linalg.norm(atoms, axis=1, keepdims=True)
+    X = cssim.Sparse(cssim.Identity(len(atoms)), 2).sample(500) @ atoms
+    noise = rng.standard_normal((500, 16)) * np.sqrt(np.mean(X**2) / 100)
+
+    def error(design):
+        Phi = design.fit(atoms).components_
+        Phi = Phi * 4 / np.linalg.norm(Phi)
+        return np.linalg.norm(cssim.omp(Phi @ atoms.T, X @ Phi.T + noise, 2).coef @ atoms - X)
+
+    assert error(cssim.CoherenceNuMax(n_components=16)) < error(cssim.Gaussian(16))
