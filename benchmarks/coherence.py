@@ -81,7 +81,7 @@ def packings():
 
 def numpy_elad(M, atoms, rounds):
     K, inverse = len(atoms), np.linalg.pinv(atoms)
-    W = np.random.default_rng(0).standard_normal((atoms.shape[1], M))
+    W = np.random.default_rng(0).standard_normal((M, atoms.shape[1])).T
     for _ in range(rounds):
         U = atoms @ W
         U /= np.linalg.norm(U, axis=1, keepdims=True)
@@ -95,12 +95,18 @@ def numpy_elad(M, atoms, rounds):
     return W.T
 
 
-def scipy_descent(M, atoms, doublings):
-    """Minimise p-norms by L-BFGS-B in the same whitened coordinates, with powers by squaring."""
-    Q = np.linalg.qr(atoms)[0]
+def scipy_descent(M, atoms, doublings, noise=()):
+    """Minimise p-norms by L-BFGS-B in the same whitened coordinates, with powers by squaring.
 
-    def objective(w, count):
-        E = Q @ w.reshape(-1, M)
+    With weights of the `noise` gain, go through those until it is below that of Gaussian rows.
+    """
+    Q, strengths, axes = np.linalg.svd(atoms, full_matrices=False)
+    costs = strengths[:, None] ** -2
+    ease = (1 + 0.1 * bool(noise) * costs / costs[:M].mean()) ** -0.5  # a preconditioner
+    Q, costs = Q * ease.T, costs * ease**2
+
+    def objective(w, count, weight):
+        E = Q @ (W := w.reshape(-1, M))
         lengths = np.linalg.norm(E, axis=1, keepdims=True)
         U = E / lengths
         G = U @ U.T - np.eye(len(U))
@@ -111,15 +117,25 @@ def scipy_descent(M, atoms, doublings):
         total = np.vdot(weights, t)
         pull = (weights * G) @ U * (2 / (total * peak**2))
         pull -= U * np.sum(U * pull, axis=1, keepdims=True)
-        return np.log(peak) + np.log(total) / (2 + 2 ** (count + 1)), (
-            Q.T @ (pull / lengths)
-        ).ravel()
+        value = np.log(peak) + np.log(total) / (2 + 2 ** (count + 1))
+        if not weight:
+            return value, (Q.T @ (pull / lengths)).ravel()
+        power, faintness = np.vdot(W, costs * W), np.sum(lengths**-2)
+        slope = Q.T @ (pull / lengths - 2 * weight / faintness * U / lengths**3)
+        slope += 2 * weight / power * costs * W
+        return value + weight * np.log(power * faintness), slope.ravel()
 
-    w = np.random.default_rng(0).standard_normal(Q.shape[1] * M)
+    w = (ease * np.random.default_rng(0).standard_normal((len(ease), M))).ravel()
     options = {"maxiter": 250, "gtol": 0}  # the default stops far short of our accuracy
+    options |= {"ftol": 1e-6} if noise else {}
     for count in doublings:
-        w = minimize(objective, w, count, "L-BFGS-B", jac=True, options=options).x
-    return np.linalg.lstsq(atoms, Q @ w.reshape(-1, M))[0].T
+        for weight in noise or [0]:
+            w = minimize(objective, w, (count, weight), "L-BFGS-B", jac=True, options=options).x
+            Phi = (w.reshape(-1, M) * ease / strengths[:, None]).T @ axes
+            gain = np.vdot(Phi, Phi) * np.mean(np.linalg.norm(atoms @ Phi.T, axis=1) ** -2)
+            if gain <= atoms.shape[1] * M / (M - 2):
+                break
+    return Phi
 
 
 def four_norm(Phi, atoms):

@@ -1,9 +1,12 @@
 """Designers: one fit."""
 
+from functools import partial
+
 import coherence
 import numpy as np
 import random_designs
 from scipy.optimize import minimize
+from scipy.sparse.linalg import svds
 from sklearn.decomposition import PCA, TruncatedSVD
 from threadpoolctl import threadpool_limits
 
@@ -11,7 +14,7 @@ import cssim
 from cases.base import COUNTS, Case, entry, labelled, saved, shape, signals, study
 from cssim.study.adapters import Transformer
 
-M = 12
+M, NOISE = 12, (0.1, 0.16, 0.25)
 RANDOM = {
     "gaussian": cssim.Gaussian,
     "rademacher": cssim.Rademacher,
@@ -76,7 +79,7 @@ def leading(moment, rows):
 def numpy_pca(X, most):
     Z, lift = span(X)
     V = secants(Z, most)
-    return lift(leading(V.conj().T @ V, M))
+    return lift(leading(V.conj().T @ V, M).conj())
 
 
 @entry("designer", "pca", inputs=COUNTS)
@@ -88,23 +91,29 @@ def pca(kind, name, scale):
     return Case(shape(X), lambda: ours.fit(X), peers, *runs, growth=growth)
 
 
-def plain_adagio(X):
-    if np.iscomplexobj(X):
-        U = leading(np.cov(X.T).conj(), M // 2)
-    else:
-        solver = "full" if len(X) < X.shape[1] else "covariance_eigh"
-        U = PCA(M // 2, svd_solver=solver).fit(X).components_
-    S = random_designs.signs(M // 2, X.shape[1]) / (M // 2) ** 0.5
-    return np.vstack([U, S - (S @ U.conj().T) @ U])
+def plain_adagio(X, principal):
+    U, S = principal(X, M // 2), random_designs.signs(M - M // 2, X.shape[1])
+    return np.vstack([U, (S - (S @ U.conj().T) @ U) / len(S) ** 0.5])
 
 
 @entry("designer", "adagio", inputs=COUNTS)
 def adagio(kind, name, scale):
     X = signals(name, scale)
-    peers = {"NumPy" if np.iscomplexobj(X) else "scikit-learn": lambda: plain_adagio(X)}
-    growth = 1000 if len(X) < X.shape[1] else 10
+    exact = "full" if len(X) < X.shape[1] else "covariance_eigh"
+    ways = {
+        "scikit-learn": lambda X, k: PCA(k, svd_solver=exact).fit(X).components_,
+        "ARPACK": lambda X, k: svds(X - X.mean(axis=0), k, return_singular_vectors="vh")[2].conj(),
+    }
+    if np.iscomplexobj(X):
+        ways["NumPy"] = lambda X, k: leading(np.cov(X.T), k)
+        del ways["scikit-learn"]
     return Case(
-        shape(X), lambda: cssim.Adagio(M).fit(X), peers, *on_file(X, M, kind), growth=growth
+        shape(X),
+        lambda: cssim.Adagio(M).fit(X).components_,
+        {name: partial(plain_adagio, X, way) for name, way in ways.items()},
+        *on_file(X, M, kind),
+        error=lambda Phi: 1 - np.var(X @ Phi[: M // 2].T, axis=0).sum() / np.var(X, axis=0).sum(),
+        growth=1000 if len(X) < X.shape[1] else 10,
     )
 
 
@@ -122,10 +131,18 @@ def numpy_avoidance(X, steps):
     return lift(W.T)
 
 
-def worst(Phi, X):
-    """Return the worst distortion on all pairs, at the scale that makes it least."""
-    lengths = np.linalg.norm(secants(X) @ getattr(Phi, "components_", Phi).T, axis=1) ** 2
-    return np.ptp(lengths) / (lengths.max() + lengths.min())
+def ratios(Phi, X):
+    return np.linalg.norm(secants(X) @ getattr(Phi, "components_", Phi).T, axis=1) ** 2
+
+
+def worst(ratios):
+    """Return the worst distortion, at the scale that makes it least."""
+    return np.ptp(ratios) / (ratios.max() + ratios.min())
+
+
+def mean_square(ratios):
+    """Return the mean squared distortion, at the scale that makes it least."""
+    return 1 - ratios.sum() ** 2 / (len(ratios) * (ratios @ ratios))
 
 
 @entry("designer", "secant_avoidance", inputs=COUNTS)
@@ -136,48 +153,56 @@ def avoidance(kind, name, scale):
         lambda: cssim.SecantAvoidance(M, steps).fit(X),
         {"NumPy": lambda: numpy_avoidance(X, steps)},
         *on_file(X, M, kind, n_steps=steps),
-        error=lambda Phi: worst(Phi, X),
+        error=lambda Phi: worst(ratios(Phi, X)),
         growth=100,
     )
 
 
 @threadpool_limits.wrap(1)  # L-BFGS-B is many times slower with threaded BLAS
-def scipy_rank_limited(X, goal):
-    """Minimise growing p-norms of the distortions by L-BFGS-B, until `worst` meets the goal."""
+def scipy_rank_limited(X, powers, is_done):
+    """Minimise p-norms of the distortions by L-BFGS-B, stopping once the ratios are good enough."""
     Z, lift = span(X)
     V = secants(Z)
     W = np.ascontiguousarray(leading(V.conj().T @ V, M).conj().T)
+    W *= len(V) ** 0.5 / np.linalg.norm(V @ W)
 
     def objective(w, p):
         Y = V @ w.view(V.dtype).reshape(W.shape)
-        off = np.vecdot(Y, Y).real - 1
-        peak = abs(off).max()
-        if np.ptp(off) <= goal * (2 + off.max() + off.min()):
+        if is_done(lengths := np.vecdot(Y, Y).real):
             raise StopIteration(w)
-        weights = np.maximum(abs(off) / peak, 1e-100 ** (1 / p)) ** (p - 2) * off / peak**2
+        peak = abs(off := lengths - 1).max()
+        weights = off / peak**2
+        if p > 2:
+            weights *= np.maximum(abs(off) / peak, 1e-100 ** (1 / p)) ** (p - 2)
         total = weights @ off
         slope = ((Y.conj().T * weights) @ V).conj().T * (2 / total)
         return np.log(peak) + np.log(total) / p, slope.ravel().view(float)
 
     w = W.ravel().view(float)
     try:
-        for p in (8, 32, 128):
+        for p in powers:
             w = minimize(objective, w, p, "L-BFGS-B", jac=True, options={"maxiter": 100}).x
     except StopIteration as stop:
         w = stop.value
     return lift(w.view(V.dtype).reshape(W.shape).T)
 
 
-@entry("designer", "numax", inputs=COUNTS)
+@entry("designer", "numax", inputs=[*COUNTS, *(f"{name}, worst case" for name in COUNTS)])
 def numax(kind, name, scale):
-    X = signals(name, scale, 60 if name == "COIL-20" else 150)
-    goal = worst(cssim.NuMax(n_components=M).fit(X), X) if scale == 1 else None
+    """Each fit is scored on what it minimises, and the peer is told what score to stop at."""
+    name, minimax, _ = name.partition(", worst case")
+    X, keys = signals(name, scale, 60 if name == "COIL-20" else 150), {}
+    score, powers = mean_square, [2]
+    if minimax:
+        score, powers, keys = worst, [8, 32, 128], {"objective": "worst"}
+    design = cssim.NuMax(n_components=M, **keys)
+    goal = score(ratios(design.fit(X), X)) if scale == 1 else None
     return Case(
         shape(X),
-        lambda: cssim.NuMax(n_components=M).fit(X),
-        {"SciPy L-BFGS-B": lambda: scipy_rank_limited(X, goal)},
-        *on_file(X, M, kind),
-        error=lambda Phi: worst(Phi, X),
+        lambda: design.fit(X),
+        {"SciPy L-BFGS-B": lambda: scipy_rank_limited(X, powers, lambda r: score(r) <= goal)},
+        *on_file(X, M, kind, **keys),
+        error=lambda Phi: score(ratios(Phi, X)),
         growth=100,
     )
 
@@ -207,7 +232,7 @@ def for_atoms(kind, name, scale):
         "elad": (cssim.Elad(M, **keys), lambda: coherence.numpy_elad(M, atoms, 30)),
         "coherence_numax": (
             cssim.CoherenceNuMax(n_components=M),
-            threadpool_limits.wrap(1)(lambda: coherence.scipy_descent(M, atoms, [0])),
+            threadpool_limits.wrap(1)(lambda: coherence.scipy_descent(M, atoms, [0], NOISE)),
         ),
     }[kind]
     scenario, command = on_file(atoms, M, kind, **keys)
