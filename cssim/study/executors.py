@@ -13,7 +13,7 @@ from cssim.study.jobs import attempt
 from cssim.study.workers import Pool, Work, serialise
 
 #: The seconds that a pool must promise to save before it is started.
-POOL_COST = 1.0
+POOL_COST = 1.5
 
 
 class Local(ExitStack):

@@ -48,10 +48,12 @@ class _Tally:
         self.counts, self.sums = np.zeros(0), np.zeros(0)
 
     def add(self, clusters: Array, values: Array) -> None:
-        if (more := int(clusters.max()) + 1 - len(self.counts)) > 0:
-            self.counts, self.sums = np.pad(self.counts, (0, more)), np.pad(self.sums, (0, more))
-        self.counts += np.bincount(clusters, minlength=len(self.counts))
-        self.sums += np.bincount(clusters, values, len(self.sums))
+        known = len(self.counts)
+        counts = np.bincount(clusters, minlength=known).astype(float)
+        sums = np.bincount(clusters, values, known)
+        counts[:known] += self.counts
+        sums[:known] += self.sums
+        self.counts, self.sums = counts, sums
 
     def __len__(self) -> int:
         return int(np.count_nonzero(self.counts))
@@ -75,10 +77,10 @@ class _Moments:
         self.n, self.least, self.ends = 0, math.inf, 1
         shift = total = squares = 0.0
         for chunk in chunks:
-            kept = ~np.isnan(chunk.values)
-            if not kept.any():
+            missing = np.isnan(chunk.values)
+            kept = ~missing if missing.any() else slice(None)
+            if not len(values := chunk.values[kept].astype(float)):
                 continue
-            values = chunk.values[kept].astype(float)
             if not self.n and math.isfinite(values[0]):
                 shift = float(values[0])
             self.n, self.least = self.n + len(values), min(self.least, values.min())

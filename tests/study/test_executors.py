@@ -1,8 +1,10 @@
 import json
+import pickle
 import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import Future
 
 import numpy as np
 import psutil
@@ -124,3 +126,26 @@ def test_learned_designs_and_matrix_files_give_the_same_table_in_a_pool(tmp_path
     change = {"sensing": sensing, "measurements": [3, 8], "train": 100, "trials": 200}
     one, two = (cssim.run("digits", overrides=change, jobs=jobs).table for jobs in (1, 2))
     assert one.equals(two) and len(one) == 18
+
+
+class Immediate(workers.Workers):
+    """Runs each bundle at once, and remembers the trials and the M of its jobs."""
+
+    def __init__(self):
+        super().__init__()
+        self.bundles = []
+
+    def _submit(self, source, jobs):
+        self.bundles.append([(job.start, job.recipe.M) for job in pickle.loads(jobs)])
+        (future := Future()).set_result(workers._run(jobs, source))
+        return future
+
+
+def test_jobs_that_share_signals_travel_together(study, monkeypatch):
+    study |= {"sensing": "gaussian", "measurements": [2, 3, 4], "trials": 1200}
+    expected, executor = cssim.run(study).table, Immediate()
+    monkeypatch.setattr("cssim.study.runner.Local", lambda jobs: executor)
+    assert cssim.run(study).table.equals(expected)
+    assert [(500, 4), (500, 3), (500, 2)] in executor.bundles
+    assert all(len({start for start, _ in bundle}) == 1 for bundle in executor.bundles)
+    assert len(executor.bundles[-2]) == 1  # the last jobs are shared out singly

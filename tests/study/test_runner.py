@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.decomposition import PCA, KernelPCA
+from sklearn.base import clone
+from sklearn.decomposition import PCA, FactorAnalysis, KernelPCA
 from sklearn.random_projection import GaussianRandomProjection
 
 import cssim
@@ -246,3 +247,18 @@ def test_a_metric_that_never_applies_is_left_out(study, plugin):
     results = cssim.run(study | {"target": {"loud": 0.1}})
     assert set(results.table.metric) == set(results.metrics) == {"energy", "first", "noise", "rows"}
     assert "loud" not in set(results.comparisons.metric) and results.needed.empty
+
+
+@pytest.mark.parametrize("estimator", [PCA(), PCA(whiten=True), FactorAnalysis()])
+def test_a_transformers_matrix_is_its_response_whatever_its_components(estimator):
+    design = Transformer(estimator, 3, random_state=0).fit(DATA)
+    fitted = clone(estimator).set_params(n_components=3, random_state=0).fit(DATA)
+    N = DATA.shape[1]
+    expected = fitted.transform(np.eye(N)) - fitted.transform(np.zeros((1, N)))
+    assert design.components_ == pytest.approx(expected.T, abs=1e-9)
+
+
+def test_a_test_signal_is_held_out_unless_it_is_a_training_signal():
+    train = np.eye(5)[:3]  # all rows of both sets have one checksum
+    source = Source("held out", Dataset(train), Dataset(np.eye(5)[::-1]), 3, 1, 0)
+    assert source.held_out(0).tolist() == [0, 1]
