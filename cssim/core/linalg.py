@@ -60,7 +60,7 @@ def product(A: Array, B: Array) -> Array:
         return A @ B
     out = np.empty((len(A), B.shape[1]), np.result_type(A, B))
     step = len(A)
-    if 60 * B.size <= _UNPACKED and A.flags.c_contiguous and out.dtype.kind == "f":
+    if 60 * B.size <= _UNPACKED and out.dtype.kind == "f":
         B, step = np.ascontiguousarray(B), _UNPACKED // B.size // 4 * 4
 
     def fill(part: slice) -> None:

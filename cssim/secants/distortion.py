@@ -10,6 +10,7 @@ from cssim.core.errors import InputError
 from cssim.core.parallel import serial_blas
 from cssim.secants._kernels import summarise
 from cssim.secants.pairs import check_pairs
+from cssim.secants.points import listed_ratios
 from cssim.secants.ratios import map_tiles, measured_points
 
 
@@ -64,5 +65,6 @@ def distortion(Phi: Any, X: ArrayLike, pairs: ArrayLike | None = None) -> Distor
     matrix, points = measured_points(Phi, X)
     points.require_secants()
     if pairs is not None:
-        return combine([summarise(points.ratios(matrix, check_pairs(pairs, len(points))))])
+        ratios = listed_ratios(points.view(matrix), check_pairs(pairs, len(points)))
+        return combine([summarise(ratios)])
     return combine(map_tiles(points, matrix, lambda ratios, *_: summarise(ratios.ravel())))

@@ -10,7 +10,7 @@ from cssim.core.memory import require_memory
 from cssim.core.parallel import blocks, thread_map
 from cssim.core.validation import Array
 from cssim.secants._point_kernels import spanning_tree
-from cssim.secants.points import Points, squared_distances, unit_differences
+from cssim.secants.points import Points, View, squared_distances, unit_differences
 
 #: Entries in a temporary block of rows.
 _BLOCK = 1 << 18
@@ -41,14 +41,19 @@ class Frame(Points):
         r = min(n, N)
         require_memory(X.itemsize * r * (n + N + 4 * r), f"a design for {n:,} x {N:,} data")
         self._edges: Array | None = None
+        self._resolved = False
         if n > self.varies.sum():
             self._axes = self._all_axes()
             return
-        self._edges, self._axes, Z = self._span()
+        tree = self._tree()
+        self._edges, lengths = unit_differences(self.X, tree)
+        self._axes, Z = self._span(self._edges, tree, lengths / self.size)
         if ordered:
             turn = principal_axes(inner(Z, Z))[1]
             self._axes, Z = product(self._axes, turn), product(Z, turn)
         self.__dict__["Z"] = Z
+        # A close pair is joined through tree edges that are as close.
+        self._resolved = not self.are_close(tree, (lengths / self.size) ** 2 / 4).any()
 
     def _all_axes(self) -> Array:
         """Keep every feature that varies, so that no direction is lost, however weak."""
@@ -58,26 +63,24 @@ class Frame(Points):
         basis[self.varies] = axes
         return basis
 
-    def _span(self) -> tuple[Array, Array, Array]:
-        """Return a minimum spanning tree's unit edges E, the mix with basis ``E^H mix``, and Z.
+    def _span(self, edges: Array, tree: Array, lengths: Array) -> tuple[Array, Array]:
+        """Return the mix of a tree's unit edges that gives the basis, ``edges^H mix``, and Z.
 
         Every secant is a sum of tree edges that are no longer than itself, so what is negligible
         in those is negligible in all, even with clusters or features of very different sizes.
         """
-        tree = self._tree()
-        edges, lengths = unit_differences(self.X, tree)
         gram = inner(columns := edges.T, columns).conj()
         pstrf, trtri = get_lapack_funcs(("pstrf", "trtri"), [gram])
         factor, pivots, r, _ = pstrf(gram, _NEGLIGIBLE, lower=True)
         factor, order = np.tril(factor[:, :r]), pivots - 1
         mix, steps = np.zeros((2, len(tree), r), gram.dtype)
         mix[order[:r]] = trtri(factor[:r], lower=True)[0].conj().T
-        steps[order] = factor * (lengths[order, None] / self.size)
+        steps[order] = factor * lengths[order, None]
         Z = np.zeros((len(self), r), gram.dtype)
         for (child, parent), step in zip(tree.tolist(), steps, strict=True):
             np.add(Z[parent], step, out=Z[child])
         Z = Z[self.twin]
-        return edges, mix, Z - Z.mean(axis=0)
+        return mix, Z - Z.mean(axis=0)
 
     def _tree(self) -> Array:
         """Return a spanning tree of the distinct points that is the shortest, up to rounding."""
@@ -135,6 +138,17 @@ class Frame(Points):
 
         thread_map(fill, blocks(len(self), max(min(4 * len(Phi), 128), _BLOCK // Phi.shape[1])))
         return out
+
+    def view_through(self, W: Array) -> View:
+        """Return the `view` under an (r, M) factor, without the signals where they add nothing."""
+        if not self._resolved:
+            return self.view(self.lift(W))
+        W = W.astype(self.Z.dtype)
+        return self._view(self.Z, product(self.Z, W), np.ascontiguousarray(W.T))
+
+    def cost(self, M: int) -> float:
+        """Return roughly how many float32 multiply-adds `view_through` takes for M columns."""
+        return 4 * M * (self.Z.size if self._resolved else self.X.size)
 
     def secants(self, pairs: Array) -> Array:
         """Return the (S, r) coordinates of some pairs' unit secants."""

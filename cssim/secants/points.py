@@ -11,6 +11,9 @@ from cssim.core.parallel import thread_map
 from cssim.core.validation import Array
 from cssim.secants import _kernels, _point_kernels
 
+#: Signals, their coordinates, squared lengths, measurements and the design, all as real arrays.
+View = tuple[Array, Array, Array, Array, Array]
+
 
 def squared_distances(A: Array, pairs: Array) -> Array:
     """Return the (S,) squared distances between pairs of rows, from their differences."""
@@ -18,6 +21,16 @@ def squared_distances(A: Array, pairs: Array) -> Array:
     thread_map(
         lambda part: _kernels.squared_distances(as_real(A), pairs[part], out[part]),
         pieces(len(pairs), 10 * len(pairs) * A.shape[1]),
+    )
+    return out
+
+
+def listed_ratios(view: View, pairs: Array) -> Array:
+    """Return ``||Phi v||^2`` for the unit secant v of each pair; NaN for identical points."""
+    out = np.empty(len(pairs))
+    thread_map(
+        lambda part: _kernels.pair_ratios(view, pairs[part], out[part]),
+        pieces(len(pairs), 10 * len(pairs) * view[1].shape[1]),
     )
     return out
 
@@ -110,23 +123,18 @@ class Points:
         """Return the (n, M) measurements of the centred, scaled signals."""
         return measure(self.Z, Phi)
 
-    def view(self, Phi: Array) -> tuple[Any, ...]:
-        """Return what the kernels need to measure any secant under Phi, as real arrays."""
-        Y = self.project(Phi)
-        if self.X.dtype.kind == "c":
+    def view(self, Phi: Array) -> View:
+        """Return what the kernels need to measure any secant under Phi."""
+        return self._view(self.X, self.project(Phi), Phi)
+
+    def _view(self, X: Array, Y: Array, Phi: Array) -> View:
+        if X.dtype.kind == "c":
             Phi = np.vstack([as_real(Phi.conj() + 0j), as_real(1j * Phi.conj())])
         elif Phi.dtype.kind == "c":
             Phi = np.vstack([Phi.real, Phi.imag])
-        return as_real(self.X), as_real(self.Z), self.norms, as_real(Y), np.array(Phi, order="C")
-
-    def ratios(self, Phi: Array, pairs: Array) -> Array:
-        """Return ``||Phi v||^2`` for the unit secant v of each pair; NaN for identical points."""
-        view, out = self.view(Phi), np.empty(len(pairs))
-        thread_map(
-            lambda part: _kernels.pair_ratios(view, pairs[part], out[part]),
-            pieces(len(pairs), 10 * len(pairs) * self.Z.shape[1]),
-        )
-        return out
+        signals = as_real(X).view()
+        signals.flags.writeable = False  # as a caller's may be, so that kernels compile once
+        return signals, as_real(self.Z), self.norms, as_real(Y), np.array(Phi, order="C")
 
     def are_close(self, pairs: Array, distances: Array, share: float = _kernels.CLOSE) -> Array:
         """Return which squared `distances` are at most a `share` of their points' squared norms."""

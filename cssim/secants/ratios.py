@@ -11,7 +11,7 @@ from cssim.core.parallel import blocks, serial_blas, thread_map
 from cssim.core.validation import Array, as_matrix, as_rows
 from cssim.secants import _kernels
 from cssim.secants.pairs import check_pairs
-from cssim.secants.points import Points
+from cssim.secants.points import Points, listed_ratios
 
 Summary = TypeVar("Summary")
 
@@ -47,7 +47,7 @@ def pair_ratios(Phi: Any, X: ArrayLike, pairs: ArrayLike) -> Array:
         NaN where the two points are identical.
     """
     matrix, points = measured_points(Phi, X)
-    return points.ratios(matrix, check_pairs(pairs, len(points)))
+    return listed_ratios(points.view(matrix), check_pairs(pairs, len(points)))
 
 
 def map_tiles(

@@ -7,6 +7,7 @@ from cssim.core.parallel import blocks, thread_map
 from cssim.core.validation import Array
 from cssim.secants import _kernels
 from cssim.secants.frame import Frame
+from cssim.secants.points import View
 from cssim.secants.ratios import TILE
 
 #: The share of the points' variance that the leading coordinates may leave out.
@@ -45,15 +46,15 @@ class Scanner:
     def cost(self, M: int) -> float:
         """Return roughly how many float32 multiply-adds a scan takes for a design of M rows."""
         n, width = self._head.shape
-        return n * n / 2 * (width + M + 30) + 4 * self.frame.X.size * M + 100 * self.frame.Z.size
+        return n * n / 2 * (width + M + 30) + self.frame.cost(M) + 100 * self.frame.Z.size
 
-    def extremes(self, Phi: Array, limits: Array, margin: float, clear: float, keep: int) -> Array:
+    def extremes(self, view: View, limits: Array, margin: float, clear: float, keep: int) -> Array:
         """Find pairs whose ratios ``||Phi v||^2`` are outside their limits or nearly so.
 
         Parameters
         ----------
-        Phi : ndarray of shape (M, N)
-            The design.
+        view : View
+            The points under the design.
         limits : ndarray of shape (2, 2)
             The lower and upper limit within a class, then between classes. May be infinite.
         margin : float
@@ -69,8 +70,8 @@ class Scanner:
             Among them is the worst of all on each side, unless that is `clear` of its limit.
         """
         frame, limits = self.frame, np.clip(limits, -_FREE, _FREE)
-        ceiling = self._ceiling + self._drift(Phi, limits)
-        view, stale = frame.view(Phi), ceiling > -clear
+        ceiling = self._ceiling + self._drift(Phi := view[4], limits)
+        stale = ceiling > -clear
         Y, head = view[3].astype(np.float32), self._head
         sizes = *_bracket(frame.norms, head.shape[1]), *_bracket(squared_norms(view[3]), Y.shape[1])
         sizes32 = np.array([*sizes, np.sqrt(2) * self._rest], np.float32)
@@ -103,11 +104,13 @@ class Scanner:
         if self._last is None or len(self._sides) <= 8:  # a small scan is as quick as this test
             return np.inf
         before, old = self._last
+        if before.shape[1] != Phi.shape[1]:  # one acts on signals, the other on coordinates
+            return np.inf
         both = np.vstack([Phi, before]).T
         values, vectors = np.linalg.eigh(inner(both, both))
-        R = np.sqrt(values.clip(0))[:, None] * vectors.conj().T
+        R = np.sqrt(values.clip(0))[:, None] * vectors.T
         signs = np.r_[np.ones(len(Phi)), -np.ones(len(before))]
-        change = np.abs(np.linalg.eigvalsh((R * signs) @ R.conj().T)).max()
+        change = np.abs(np.linalg.eigvalsh((R * signs) @ R.T)).max()
         tighter = ((limits - old) * [1, -1])[np.minimum(abs(limits), abs(old)) < _FREE].max()
         return float(change + tighter + 1e-6)
 

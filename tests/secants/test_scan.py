@@ -8,6 +8,7 @@ from cssim.secants import _kernels
 from cssim.secants.frame import Frame
 from cssim.secants.graph import Graph
 from cssim.secants.pairs import sample_pairs
+from cssim.secants.points import Points, listed_ratios
 from cssim.secants.scan import Scanner
 
 
@@ -80,7 +81,8 @@ def test_a_scan_finds_every_violator(kind, n):
     differ = labels[pairs[:, 0]] != labels[pairs[:, 1]]
     expected = pairs[np.where(differ, ratios < low, ratios > high)]
     limits = np.array([[-np.inf, high], [low, np.inf]])
-    found = Scanner(Frame(X), labels).extremes(Phi, limits, 0.0, 0.0, n)
+    frame = Frame(X)
+    found = Scanner(frame, labels).extremes(frame.view(Phi), limits, 0.0, 0.0, n)
     assert sorted(np.sort(found, axis=1).tolist()) == expected.tolist()
 
 
@@ -88,13 +90,38 @@ def test_a_second_scan_skips_points_but_misses_nothing(monkeypatch):
     rng = np.random.default_rng(3)
     X, Phi = rng.standard_normal((4200, 12)), np.eye(9, 12)
     scanner, limits = Scanner(Frame(X), None), np.array([[0.05, 1.5]] * 2)
-    scanner.extremes(Phi, limits, 0.05, 0.0, 4)
+    scanner.extremes(scanner.frame.view(Phi), limits, 0.05, 0.0, 4)
     looked, screen = set(), _kernels.screen_tile
     monkeypatch.setattr(_kernels, "screen_tile", lambda *a: looked.update(a[7]) or screen(*a))
     for size, most in [(1e-4, 400), (0.3, 4200)]:
         moved = Phi + size * rng.standard_normal(Phi.shape)
-        found = scanner.extremes(moved, limits, 0.05, 0.0, 4)
+        found = scanner.extremes(view := scanner.frame.view(moved), limits, 0.05, 0.0, 4)
         least = (pdist(X @ moved.T, "sqeuclidean") / pdist(X, "sqeuclidean")).min()
-        assert scanner.frame.ratios(moved, found).min() == pytest.approx(least)
+        assert listed_ratios(view, found).min() == pytest.approx(least)
         assert len(looked) <= most
     assert len(looked) == 4200
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_wide_frame_measures_through_a_factor_as_its_signals_do(kind):
+    rng = np.random.default_rng(4)
+    X = awkward(kind, 25, 300, rng)
+    frame, pairs = Frame(X), distinct_pairs(X)
+    W = rng.standard_normal((frame.width, 3))
+    expected = (np.abs(unit_secants(X, pairs) @ frame.lift(W).T) ** 2).sum(1)
+    np.testing.assert_allclose(listed_ratios(frame.view_through(W), pairs), expected, rtol=1e-7)
+
+
+@pytest.mark.parametrize("unit", [0, 1j])
+def test_a_wide_frame_finds_the_rank(unit):
+    rng = np.random.default_rng(5)
+    axes = rng.standard_normal((40, 700)) + unit * rng.standard_normal((40, 700))
+    frame = Frame(rng.standard_normal((500, 40)) @ axes + 100)
+    basis = frame.lift(np.eye(frame.width))
+    np.testing.assert_allclose(basis @ basis.conj().T, np.eye(40), atol=1e-10)
+
+
+@given(st.integers(0, 999), st.integers(1, 40), st.integers(1, 3))
+def test_twins_are_the_first_equal_rows(seed, n, N):
+    X = np.random.default_rng(seed).choice([0.0, -0.0, 1.0], (n, N))
+    assert Points(X).twin.tolist() == (X[:, None] == X).all(2).argmax(1).tolist()

@@ -6,6 +6,7 @@ import numpy as np
 
 from cssim.core.validation import Array
 from cssim.secants.pairs import sample_pairs
+from cssim.secants.points import listed_ratios
 from cssim.secants.scan import Scanner
 from cssim.sensing.numax.constraints import NO_PAIRS, Constraints
 
@@ -83,18 +84,19 @@ def audit(
     below which the scan need not look closely; if that is above `enough`, there is no scan.
     """
     frame, pairs, rules = scanner.frame, constraints.pairs, np.arange(len(constraints.pairs))
+    view = frame.view(Phi)
     if constraints.every:
         sample = sample_pairs(len(frame), 1000, np.random.default_rng(0), constraints.separated)
         suspects = np.vstack([suspects, sample])
-        ratios, general = frame.ratios(Phi, suspects), constraints.general_rules(suspects)
+        ratios, general = listed_ratios(view, suspects), constraints.general_rules(suspects)
         errors = _excess(ratios, constraints.bounds[general])
         level, bounds = errors.max(), constraints.bounds[-2:]
         found = suspects[[errors.argmax()]]
         if level <= enough:
             margin = min(-level, 1e20)
-            found = np.vstack([found, scanner.extremes(Phi, bounds, margin, margin, 1)])
+            found = np.vstack([found, scanner.extremes(view, bounds, margin, margin, 1)])
         pairs, rules = np.vstack([pairs, found]), np.r_[rules, constraints.general_rules(found)]
-    ratios, limits = frame.ratios(Phi, pairs), constraints.limits(delta, rules)
+    ratios, limits = listed_ratios(view, pairs), constraints.limits(delta, rules)
     errors = _excess(ratios, np.where(np.isfinite(limits), 1.0, limits))
     return max(float(errors.max()), 0.0), float(_excess(ratios, limits).max())
 

@@ -131,7 +131,7 @@ class Pool:
             return
         excess, margin = self.excess(), max(_MARGIN * self.delta, _CLEAR)
         limits = self.constraints.limits(self.delta, slice(-2, None))
-        found = self.scanner.extremes(self.frame.lift(W), limits, margin, _CLEAR, keep)
+        found = self.scanner.extremes(self.frame.view_through(W), limits, margin, _CLEAR, keep)
         stay = (self.rules >= 0) | (self.held > 0) | (excess > -margin)
         low, high = self.limits  # one secant on each side always stays, to hold the scale
         stay[[(low - self.ratios).argmax(), (self.ratios - high).argmax()]] = True
