@@ -9,13 +9,32 @@ import numba
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
 
 
+def _compiled(function: Callable[..., Any], **options: bool) -> Callable[..., Any]:
+    common = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
+    settings: dict[str, Any] = common | options | {"no_cfunc_wrapper": True}
+    try:
+        return numba.njit(cache=True, **settings)(function)
+    except RuntimeError:  # neither the package folder nor home is writable: compile each run
+        return numba.njit(**settings)(function)
+
+
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function with Numba: cached, and free of the GIL so that threads can share work.
 
     Sums may be reordered, and division by zero gives inf or NaN as in NumPy.
     """
-    options: dict[str, Any] = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
-    try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # neither the package folder nor home is writable: compile each run
-        return numba.njit(**options)(function)
+    return _compiled(function, _nrt=True, forceinline=False)
+
+
+def helper(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a `kernel` that only kernels call and that allocates nothing.
+
+    It compiles sooner, and counts no references to its arrays, which can cost more than its loops.
+    It has no entry point for Python: calling it from there crashes.
+    """
+    return _compiled(function, _nrt=False, no_cpython_wrapper=True, forceinline=False)
+
+
+def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a `helper` into each of its callers: for short ones in inner loops."""
+    return _compiled(function, _nrt=False, no_cpython_wrapper=True, forceinline=True)

@@ -15,14 +15,14 @@ from cssim.core.validation import Array
 #: The fewest multiply-adds that repay handing a piece to another thread.
 _PIECE = 4_000_000
 #: Up to this many, OpenBLAS can multiply without packing, which is twice as fast for a thin matrix.
-_UNPACKED = 1_000_000
+UNPACKED = 1_000_000
 #: Up to this many rows of a matrix, `measure`'s kernel beats BLAS. Its tile needs 32 registers.
 _THIN = 32 if "+avx512f" in get_host_cpu_features() else 4
 
 
 def as_real(A: Array) -> Array:
     """View a C-ordered complex (n, N) array as real (n, 2N); a real one is returned as it is."""
-    return A.view(A.real.dtype) if A.dtype.kind == "c" else A
+    return A.view(A.dtype.char.lower()) if A.dtype.kind == "c" else A
 
 
 def squared_norms(A: Array) -> Array:
@@ -56,12 +56,12 @@ def pieces(n: int, work: float) -> list[slice]:
 def product(A: Array, B: Array) -> Array:
     """Return ``A @ B``, shared out by rows of A."""
     work = A.size * B.shape[1]
-    if work <= _UNPACKED:
+    if work <= UNPACKED:
         return A @ B
     out = np.empty((len(A), B.shape[1]), np.result_type(A, B))
     step = len(A)
-    if 60 * B.size <= _UNPACKED and out.dtype.kind == "f":
-        B, step = np.ascontiguousarray(B), _UNPACKED // B.size // 4 * 4
+    if 60 * B.size <= UNPACKED and out.dtype.kind == "f":
+        B, step = np.ascontiguousarray(B), UNPACKED // B.size // 4 * 4
 
     def fill(part: slice) -> None:
         for first in range(part.start, part.stop, step):

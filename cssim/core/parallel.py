@@ -7,9 +7,10 @@ fork, and no idle pool spins against a busy one.
 
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ContextDecorator
+from contextvars import copy_context
 from functools import cache
 from typing import Any, TypeVar
 
@@ -21,8 +22,6 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _thread = threading.local()
-_blas_lock = threading.Lock()
-_blas_limits: list[Any] = []
 
 
 def thread_count() -> int:
@@ -40,25 +39,45 @@ if hasattr(os, "register_at_fork"):
 
 
 @cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
+def _blas() -> list[Any]:
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
-@contextmanager
-def serial_blas() -> Iterator[None]:
+class _SerialBlas(ContextDecorator):
+    """Counts its users: the first to come limits BLAS, and the last to go restores it."""
+
+    def __init__(self) -> None:
+        self._lock, self._users = threading.Lock(), 0
+        self._before: list[int] = []
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._before = [library.get_num_threads() for library in _blas()]
+                for library in _blas():
+                    library.set_num_threads(1)
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                for library, count in zip(_blas(), self._before, strict=True):
+                    library.set_num_threads(count)
+
+
+_serial = _SerialBlas()
+
+
+def serial_blas() -> _SerialBlas:
     """Hold BLAS and LAPACK to one thread. May be nested, and used as a decorator."""
-    with _blas_lock:
-        _blas_limits.append(None if _blas_limits else _blas().limit(limits=1))
-    try:
-        yield
-    finally:
-        with _blas_lock:
-            if limit := _blas_limits.pop():
-                limit.restore_original_limits()
+    return _serial
 
 
 def blocks(n: int, size: int) -> list[slice]:
     """Cut ``range(n)`` into nearly equal slices of at most `size`."""
+    if 0 < n <= size:
+        return [slice(0, n)]
     count = -(-n // max(1, size))
     return [slice(k * n // count, (k + 1) * n // count) for k in range(count)]
 
@@ -67,7 +86,8 @@ def thread_map(function: Callable[[Item], Result], items: Sequence[Item]) -> lis
     """Return ``[function(item) for item in items]``, computed on all cores.
 
     `function` should spend its time in kernels or BLAS. A call costs about 0.1 ms unless there
-    is one item, which runs in place, as does a call from inside another.
+    is one item, which runs in place, as does a call from inside another. All threads
+    have the caller's ``np.errstate``.
     """
     if len(items) == 1:
         return [function(items[0])]
@@ -90,7 +110,7 @@ def thread_map(function: Callable[[Item], Result], items: Sequence[Item]) -> lis
 
     with serial_blas():
         extra = 0 if nested else min(thread_count(), len(items)) - 1
-        others = [_pool().submit(work) for _ in range(extra)]
+        others = [_pool().submit(copy_context().run, work) for _ in range(extra)]
         try:
             work()
         finally:

@@ -14,12 +14,13 @@ from cssim.core.errors import InputError, InputTypeError
 Array = NDArray[Any]
 Seed = int | np.random.SeedSequence | np.random.Generator | None
 
+_CLEAN = np.dtype(float), np.dtype(complex)
+# The built-in types come first, as they are much quicker to test.
+_WHOLE, _REAL = (int, numbers.Integral), (float, int, numbers.Real)
 
-def as_numbers(values: ArrayLike, name: str, check: bool = True) -> Array:
-    """Return finite float64 or complex128 values in C order; a copy only where one is needed.
 
-    Without `check` they may not be finite, for a caller that would see it in a smaller result.
-    """
+def _converted(values: Any, name: str) -> tuple[Array, bool]:
+    """Return the values as float64 or complex128 in C order, and whether they were integers."""
     if hasattr(values, "toarray"):
         values = values.toarray()
     if values is None or isinstance(values, str | os.PathLike):
@@ -33,7 +34,19 @@ def as_numbers(values: ArrayLike, name: str, check: bool = True) -> Array:
         kind = InputTypeError if isinstance(error, TypeError) else InputError
         hint = "; give some of the model's signals, as from sample(n)" * hasattr(values, "draw")
         raise kind(f"{name} is not a rectangular array of numbers: {error}{hint}") from None
-    if not check or given.dtype.kind in "biu":
+    return array, given.dtype.kind in "biu"
+
+
+def as_numbers(values: ArrayLike, name: str, check: bool = True) -> Array:
+    """Return finite float64 or complex128 values in C order; a copy only where one is needed.
+
+    Without `check` they may not be finite, for a caller that would see it in a smaller result.
+    """
+    if type(values) is np.ndarray and values.dtype in _CLEAN and values.flags.c_contiguous:
+        array, whole = values, False
+    else:
+        array, whole = _converted(values, name)
+    if whole or not check:
         return array
     # A finite sum clears every entry in one pass, with no array of flags.
     if math.isfinite(np.einsum("i->", array.reshape(-1).view(float))):
@@ -65,11 +78,11 @@ def as_rows(
     return array
 
 
-def as_matrix(design: Any, name: str = "Phi") -> Array:
+def as_matrix(design: Any, name: str = "Phi", check: bool = True) -> Array:
     """Return the (M, N) matrix of a fitted design, or of an array."""
     if hasattr(design, "fit") and not hasattr(design, "components_"):
         raise InputError(f"{name} is a {type(design).__name__} that has not been fitted")
-    return as_rows(getattr(design, "components_", design), name)
+    return as_rows(getattr(design, "components_", design), name, check=check)
 
 
 def as_labels(labels: ArrayLike | None, n: int, name: str = "y") -> tuple[Array, Array]:
@@ -91,7 +104,7 @@ def as_labels(labels: ArrayLike | None, n: int, name: str = "y") -> tuple[Array,
 
 def check_count(value: object, name: str, least: int = 1) -> int:
     """Return `value` if it is a whole number of at least `least`."""
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
+    if isinstance(value, bool) or not isinstance(value, _WHOLE) or int(value) < least:
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
     return int(value)
 
@@ -100,7 +113,7 @@ def check_range(
     value: object, name: str, low: float = 0.0, high: float = math.inf, closed: bool = False
 ) -> float:
     """Return `value` if it is a number in (low, high), or in [low, high) when `closed`."""
-    if isinstance(value, numbers.Real) and not isinstance(value, bool):
+    if isinstance(value, _REAL) and not isinstance(value, bool):
         number = float(value)
         if low < number < high or (closed and number == low):
             return number

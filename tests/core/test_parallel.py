@@ -1,3 +1,5 @@
+import time
+
 import numpy as np
 import pytest
 from threadpoolctl import threadpool_info
@@ -37,3 +39,12 @@ def test_shared_out_products_match_numpy(unit):
 def test_completed_rows_are_orthonormal():
     rows = complete_rows(np.linalg.qr(np.arange(12.0).reshape(6, 2) + 1j)[0].T, 6)
     np.testing.assert_allclose(rows @ rows.conj().T, np.eye(6), atol=1e-12)
+
+
+def test_threads_share_the_callers_floating_point_state():
+    def state(_):
+        time.sleep(0.002)
+        return np.geterr()["divide"]
+
+    with np.errstate(divide="raise"):
+        assert set(thread_map(state, range(8))) == {"raise"}
