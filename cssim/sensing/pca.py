@@ -89,7 +89,10 @@ class PCA(PreparedDesigner):
             M = design._n_rows(X.shape[1])
             W = np.zeros((len(scatter), min(M, len(used))), scatter.dtype)
             W[used] = axes(M)
-            Phi = complete_rows(fix_phases(points.lift(W).T).T, M)
+            columns = points.lift(W).T
+            if isinstance(points, Frame):  # whose weakest axes are orthonormal only roughly
+                columns = np.linalg.qr(columns)[0]
+            Phi = complete_rows(fix_phases(columns).T, M)
             gain = np.vdot(W, moment @ W).real if self.rescale else 1.0
             return np.ascontiguousarray(Phi / np.sqrt(gain if gain > 0 else 1.0))
 

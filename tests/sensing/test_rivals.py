@@ -117,3 +117,9 @@ def test_secant_avoidance_follows_a_plain_version(unit):
         W = W + np.outer(new / np.linalg.norm(new) - old, old.conj() @ W)
     Phi = cssim.SecantAvoidance(4, n_steps=10, rescale=False).fit(X).components_
     np.testing.assert_allclose(Phi.T @ Phi.conj(), W @ W.conj().T, atol=1e-4)
+
+
+def test_pca_rows_are_orthonormal_down_to_rounding_level_directions():
+    X = np.random.default_rng(0).standard_normal((200, 500)) * 0.9 ** np.arange(500)
+    Phi = cssim.PCA(203).fit(X).components_
+    np.testing.assert_allclose(Phi @ Phi.T, np.eye(203), atol=1e-12)
