@@ -2,16 +2,16 @@
 
 from typing import Any
 
-from cssim.core.jit import kernel
+from cssim.core.jit import inlined, kernel
 from cssim.core.validation import Array
 
 
-@kernel
+@inlined
 def _add(sums: Any, a: float, b: Any) -> Any:
     return sums[0] + a * b[0], sums[1] + a * b[1], sums[2] + a * b[2], sums[3] + a * b[3]
 
 
-@kernel
+@inlined
 def _four(first: int, n: int) -> Any:
     """Return four indices from `first`; those past the end repeat the last."""
     return first, min(first + 1, n - 1), min(first + 2, n - 1), min(first + 3, n - 1)

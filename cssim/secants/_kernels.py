@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from cssim.core.jit import kernel
+from cssim.core.jit import helper, inlined, kernel
 from cssim.core.validation import Array
 
 #: Two points are close if their squared distance is below this share of their squared norms.
@@ -18,7 +18,7 @@ CLOSE = 1e-12
 CANCELS = 1e-4
 
 
-@kernel
+@inlined
 def _squared_distance(A: Array, i: int, j: int) -> float:
     total = 0.0
     for k in range(A.shape[1]):
@@ -26,7 +26,7 @@ def _squared_distance(A: Array, i: int, j: int) -> float:
     return total
 
 
-@kernel
+@helper
 def _close_ratio(X: Array, Phi: Array, i: int, j: int) -> float:
     """Project the difference of two points as given; NaN if they are identical."""
     size = 0.0
@@ -34,20 +34,18 @@ def _close_ratio(X: Array, Phi: Array, i: int, j: int) -> float:
         size = max(size, abs(X[i, k] - X[j, k]))
     if size == 0:
         return np.nan
-    v = np.empty(X.shape[1])
     length = total = 0.0
-    for k in range(len(v)):
-        v[k] = (X[i, k] - X[j, k]) / size
-        length += v[k] ** 2
+    for k in range(X.shape[1]):
+        length += ((X[i, k] - X[j, k]) / size) ** 2
     for m in range(len(Phi)):
         y = 0.0
-        for k in range(len(v)):
-            y += Phi[m, k] * v[k]
+        for k in range(X.shape[1]):
+            y += Phi[m, k] * ((X[i, k] - X[j, k]) / size)
         total += y * y
     return total / length
 
 
-@kernel
+@helper
 def _ratio(view: Any, i: int, j: int) -> float:
     X, Z, norms, Y, Phi = view
     distance = _squared_distance(Z, i, j)
@@ -118,7 +116,7 @@ def tally(ratios: Array, delta: float, top: float, bins: int) -> tuple[Array, Ar
     return by_row, by_column, counts
 
 
-@kernel
+@inlined
 def _keep(excess: Array, partner: Array, i: int, side: int, j: int, value: float) -> None:
     """Insert a pair in point i's list, which is sorted from the largest excess down."""
     k = excess.shape[2] - 1

@@ -85,9 +85,9 @@ def check_pairs(pairs: ArrayLike, n: int) -> Array:
         raise InputError(f"pairs must be an (S, 2) array of indices, but has shape {array.shape}")
     if array.dtype.kind not in "iuf":
         raise InputError(f"pairs must hold whole numbers, not values of type {array.dtype}")
-    wrong = ~((array >= 0) & (array < n) & (array == np.floor(array))).all(1)
-    if wrong.any():
-        s = wrong.argmax()
+    right = (array >= 0) & (array < n) & (array.dtype.kind != "f" or array == np.floor(array))
+    if not right.all():
+        s = right.argmin() // 2
         raise InputError(
             f"pairs[{s}] is {array[s].tolist()}, but indices are whole numbers from 0 to {n - 1}"
         )

@@ -102,7 +102,8 @@ class Selection:
         else:
             between = labels if self.kind == "inter-class" else None
             pairs = sample_pairs(len(points), self.n_pairs or default_count, rng, between)
-        places = np.flatnonzero(points.twin[pairs[:, 0]] != points.twin[pairs[:, 1]])
+        ends = points.twin.take(pairs)
+        places = np.flatnonzero(ends[:, 0] != ends[:, 1])
         if not len(places):
             raise InputError("every chosen pair joins two identical points, so there is no secant")
         if self.n_pairs is not None and len(places) > self.n_pairs:

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from cssim.core.jit import kernel
+from cssim.core.jit import helper, inlined, kernel
 from cssim.core.validation import Array
 
 
-@kernel
+@inlined
 def _square(x: complex) -> float:
     return x.real * x.real + x.imag * x.imag
 
@@ -22,7 +22,7 @@ def _times(A: Array, x: Array) -> Array:
     return out
 
 
-@kernel
+@helper
 def _add_outer(A: Array, column: Array, mix: Array) -> None:
     for i in range(len(A)):
         for m in range(len(mix)):

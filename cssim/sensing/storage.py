@@ -14,7 +14,7 @@ import numpy as np
 
 from cssim.core.errors import InputError
 from cssim.files.formats import opened
-from cssim.files.write import AnyPath, atomic_write
+from cssim.files.write import AnyPath, as_path, atomic_write
 from cssim.sensing.base import Designer
 from cssim.sensing.fixed import MATRIX_KEY, FixedMatrix, read_matrix
 from cssim.sensing.record import describe, restore, with_matrix
@@ -50,7 +50,7 @@ def load(path: AnyPath) -> Designer:
         The fitted designer, with its parameters and certificate. A bare matrix, or the design of
         a plug-in that is not present, comes back as a ``FixedMatrix``, which measures alike.
     """
-    file = Path(path).expanduser()
+    file = as_path(path)
     if file.suffix.lower() == ".npz":
         with opened(file) as contents:
             if "cssim_format" in contents.entries:

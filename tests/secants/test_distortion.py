@@ -96,3 +96,14 @@ def test_full_coverage_does_not_claim_certainty():
     found = cssim.coverage(np.eye(3), np.random.default_rng(4).random((100, 3)), 0.1)
     assert (found.share, found.high) == (1, 1)
     assert found.low == pytest.approx(0.025 ** (1 / 50))
+
+
+@pytest.mark.parametrize("unit", [1e-290, 1e-170, 1e170, 1e300])
+def test_a_close_pair_is_measured_in_any_units(unit):
+    rng = np.random.default_rng(0)
+    X, Phi, step = rng.random((5, 70)), rng.standard_normal((3, 70)), rng.standard_normal(70)
+    X[1] = X[0] + 1e-8 * step
+    expected = abs(np.sum((Phi @ step) ** 2) / np.sum(step**2) - 1)
+    assert cssim.distortion(Phi, X * unit, [[0, 1]]).worst == pytest.approx(expected, rel=1e-6)
+    rows = cssim.PCA(1, pairs=[[0, 1]]).fit(X * unit).components_
+    assert abs(rows[0] @ step) == pytest.approx(np.linalg.norm(step))

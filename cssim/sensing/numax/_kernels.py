@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cssim.core.jit import kernel
+from cssim.core.jit import inlined, kernel
 from cssim.core.validation import Array
 
 
@@ -37,7 +37,7 @@ def advance(q: Array, b: Array, c: Array, t: float) -> None:
         q[s] += t * (2 * b[s] + t * c[s])
 
 
-@kernel
+@inlined
 def _dot(x: Array, y: Array) -> float:
     total = x.dtype.type(0)
     for k in range(len(x)):
