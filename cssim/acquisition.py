@@ -19,6 +19,7 @@ from cssim.core.validation import (
     make_rng,
 )
 
+_MANY_DRAWS = 2000  # from here on, handing a generator to Numba repays; the numbers are the same
 _MAX_BITS = 52  # finer levels than float64 can tell apart would change nothing
 
 
@@ -40,7 +41,7 @@ def real_form(Phi: Array, complex_signals: bool) -> Array:
 def project(X: ArrayLike, Phi: Array, name: str = "X") -> Array:
     """Return ``X @ Phi.T`` for a caller's signals, which are checked in the same pass.
 
-    NaN and infinity always reach the product, so the signals are searched only if it has any.
+    NaN and infinity always reach the product, so its factors are searched only if it has any.
     """
     rows = as_rows(X, name, Phi.shape[1], check=False)
     with np.errstate(invalid="ignore"):
@@ -49,6 +50,7 @@ def project(X: ArrayLike, Phi: Array, name: str = "X") -> Array:
         else:
             Y = measure(rows, Phi)
     if not np.isfinite(as_real(Y)).all():
+        as_matrix(Phi)
         as_rows(rows, name)
     return Y
 
@@ -92,8 +94,10 @@ class Acquisition:
         bits: int | None = None,
         power: float | None = None,
     ) -> None:
-        matrix = as_matrix(Phi)
-        size = norm(matrix.ravel(), check_finite=False)  # BLAS's norm, which cannot overflow
+        matrix = as_matrix(Phi, check=False)
+        size = math.sqrt(squared_norms(matrix.reshape(1, -1))[0])
+        if not 1e-100 < size < 1e100:
+            size = norm(as_matrix(matrix).ravel())  # BLAS's norm, which is slow but cannot overflow
         if not size:
             raise InputError("Phi is all zeros, so it cannot be scaled to the power budget")
         self.Phi = matrix * (math.sqrt(len(matrix)) / size)
@@ -161,7 +165,7 @@ def _variance(power: float, snr_db: float | None, name: str) -> float:
 
 def _noise(rng: Any, shape: tuple[int, ...], variance: float, circular: bool) -> Array:
     """Draw (n, M) white noise, real or circular complex."""
-    if isinstance(rng, np.random.Generator):
+    if math.prod(shape) > _MANY_DRAWS and isinstance(rng, np.random.Generator):
         return normal(rng, shape, math.sqrt(variance), circular)
     values = rng.standard_normal((shape[0], shape[1] * (1 + circular)))
     return (math.sqrt(variance / (1 + circular)) * values).view(complex if circular else float)

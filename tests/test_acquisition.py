@@ -55,7 +55,7 @@ def test_whitened_noise_is_white(complex_matrix, complex_signals, snr_db):
 @given(
     complex_matrix=st.booleans(),
     complex_signals=st.booleans(),
-    N=st.sampled_from([1, 7, 70]),
+    N=st.sampled_from([1, 7, 300]),
     M=st.sampled_from([1, 5, 40]),
 )
 def test_measuring_is_its_formula_for_any_source_of_chance(complex_matrix, complex_signals, N, M):

@@ -32,14 +32,14 @@ class Whitener:
     def __init__(
         self, Phi: Any, noise_variance: float, signal_noise_variance: float, complex_signals: bool
     ) -> None:
-        self.Phi = as_matrix(Phi)
+        self.Phi = as_matrix(Phi, check=False)  # `project` checks it, in passing
         white = check_range(noise_variance, "noise_variance", closed=True)
         coloured = check_range(signal_noise_variance, "signal_noise_variance", closed=True)
         self._dtype = np.dtype(complex) if complex_signals else self.Phi.dtype
         white /= 2 if self._dtype.kind == "c" else 1
         self._gain, self._axes = 1 / math.sqrt(white or 1), None
         if coloured:
-            real = real_form(self.Phi, complex_signals)
+            real = real_form(as_matrix(self.Phi), complex_signals)
             variances, axes = np.linalg.eigh(coloured / (1 + complex_signals) * (real @ real.T))
             variances = variances.clip(0) + white
             kept = variances > 1e-14 * variances[-1]  # dependent rows of Phi tell nothing new

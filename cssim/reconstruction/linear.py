@@ -11,7 +11,7 @@ from scipy.linalg import lapack
 
 from cssim.acquisition import Acquisition
 from cssim.core.errors import InputError
-from cssim.core.linalg import as_real, pieces
+from cssim.core.linalg import UNPACKED, as_real, pieces
 from cssim.core.parallel import serial_blas, thread_map
 from cssim.core.registry import register
 from cssim.core.validation import Array, as_matrix, as_rows
@@ -106,7 +106,7 @@ class LMMSE:
 
 def _in_cache(part: slice, work: int) -> list[slice]:
     """Cut rows of `work` multiply-adds each into blocks that BLAS need not pack, if not too low."""
-    height = 10**6 // work if work < 4000 else 1024
+    height = UNPACKED // work if work < 4000 else 1024
     return [slice(k, min(k + height, part.stop)) for k in range(part.start, part.stop, height)]
 
 

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from cssim.core.jit import kernel
+from cssim.core.jit import helper, inlined, kernel
 from cssim.core.validation import Array
 
 #: Samples in a leaf of the tree, and leaves in a branch.
@@ -19,7 +19,7 @@ TILE = 512
 _INFINITY, _NEVER = 0x7F800000, 2**31 - 1
 
 
-@kernel
+@helper
 def _offer(
     samples: Array, index: int, queries: Array, q: int, found: Array, distances: Array, held: int
 ) -> int:
@@ -44,7 +44,7 @@ def _offer(
     return held + (held < k)
 
 
-@kernel
+@inlined
 def _least(bits: Array, row: int) -> int:
     """Return the least of a row of float32 gaps, rounded down, with its place in the last bits."""
     least = np.int32(_NEVER)
@@ -53,7 +53,7 @@ def _least(bits: Array, row: int) -> int:
     return int(least)
 
 
-@kernel
+@inlined
 def _reach(worst: float, scale: float, energy: float, width: int, products: bool) -> int:
     """Bound, in scaled units, what float32 can compute for a sample within `worst`."""
     radius = math.sqrt(worst) * scale
@@ -64,7 +64,7 @@ def _reach(worst: float, scale: float, energy: float, width: int, products: bool
     return int(np.float32(bound).view(np.int32))
 
 
-@kernel
+@helper
 def _box_gaps(boxes: Array, box: int, points: Array, q: int, out: Array) -> None:
     """Write the squared distances from a point to FAN boxes, held as (2, width, FAN)."""
     for i in range(FAN):

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cssim.core.linalg import pieces
+from cssim.core.linalg import UNPACKED, pieces
 from cssim.core.parallel import blocks, thread_map
 from cssim.core.validation import Array
 from cssim.search._kernels import TILE, sweep
@@ -12,7 +12,6 @@ from cssim.search.sketch import Sketch
 
 #: A tile holds a multiple of this many samples, which fill a vector register.
 LINE = 16
-_SMALL_PRODUCT = 1_000_000  # multiply-adds that OpenBLAS does in place, without packing
 _GAPS = 2**21  # bounds that a thread holds at once
 
 
@@ -33,8 +32,8 @@ class Tiles:
     def __init__(self, samples: Array, scale: float, points: Array, order: Array) -> None:
         self._shape = _, size, depth = points.shape
         # Short sketches are multiplied fastest as columns, by few queries at a time.
-        turned = 32 * TILE * depth <= _SMALL_PRODUCT
-        self._height = min(128, _SMALL_PRODUCT // (depth * size)) if turned else 1024
+        turned = 32 * TILE * depth <= UNPACKED
+        self._height = min(128, UNPACKED // (depth * size)) if turned else 1024
         self._data = samples, order, points.mT.copy() if turned else points, turned, scale
 
     def fill(

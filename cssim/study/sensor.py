@@ -50,7 +50,8 @@ class Sensor:
         design: Any,
         noise: Noise | None = None,
     ) -> None:
-        self.model, self.train, self.design, self.noise = model, train, design, noise or Noise()
+        self.model, self.train, self.design = model, train, design
+        self.noise = Noise() if noise is None else noise
         self._matrix: Array | None = None
         self._acquisition: Any = None
 
@@ -72,9 +73,9 @@ class Sensor:
     @property
     def acquisition(self) -> Any:
         """The `Acquisition` of this matrix under this noise."""
-        from cssim.acquisition import Acquisition
-
         if self._acquisition is None:
+            from cssim.acquisition import Acquisition
+
             self._acquisition = Acquisition(self.matrix, self.train.X, **vars(self.noise))
         return self._acquisition
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from cssim.acquisition import real_form
 from cssim.core.errors import InputError
-from cssim.core.linalg import pieces
+from cssim.core.linalg import UNPACKED, pieces
 from cssim.core.parallel import thread_map
 from cssim.core.registry import register
 from cssim.core.validation import Array
@@ -61,7 +61,7 @@ def _squared_lengths(Phi: Array, trials: Trials) -> Array:
     if not starts.shape == ends.shape == (len(out), N):
         raise InputError(f"the two ends of a secant must both have length {Phi.shape[1]}")
     # Few secants stay in the cache, and BLAS packs nothing for them; a large matrix needs more.
-    height = max(12, 4096 // N) if 12 * columns.size <= 10**6 else 128
+    height = max(12, 4096 // N) if 12 * columns.size <= UNPACKED else 128
     columns = np.ascontiguousarray(columns) if N < 128 else columns
 
     def project(part: slice) -> None:
