@@ -1,42 +1,24 @@
-"""Coordinate descent for l1 problems, and the duality gap of any l1 answer.
-
-The conventions are those of `_support_kernels`.
-"""
+"""Coordinate descent for l1 problems, in the conventions of `_support_kernels`."""
 
 import math
 
 import numpy as np
 
-from cssim.core.jit import kernel
+from cssim.core.jit import helper, kernel
 from cssim.core.validation import Array
+from cssim.reconstruction._matrix_kernels import Matrix, square
 from cssim.reconstruction._support_kernels import ROUNDING, add_correlations, inner_products, pack
 from cssim.reconstruction._thresholding_kernels import largest
 
 
-@kernel
-def l1_terms(X: Array, C: Array, weights: Array, allowances: Array, out: Array) -> None:
-    """Set ``out[0] = sum(w |x|)`` and ``out[1] = max((|c| - allowance) / w)`` for each row."""
-    for b in range(len(X)):
-        total, peak = 0.0, 0
-        for k in range(len(weights)):
-            x, c = X[b, k], C[b, k]
-            if isinstance(x, complex):
-                size, pull = math.sqrt(x.real**2 + x.imag**2), math.sqrt(c.real**2 + c.imag**2)
-            else:
-                size, pull = abs(x), abs(c)
-            total += weights[k] * size
-            peak = max(peak, pack((pull - allowances[b]) / weights[k], 0, 0))
-        out[0, b], out[1, b] = total, np.int64(peak).view(np.float64)
-
-
-@kernel
+@helper
 def _sweep(x: Array, c: Array, G: Array, walls: Array, t: int, level: float) -> float:
     """Minimise over each of t coordinates in turn; return the largest move over its threshold."""
     largest_move = 0.0
     for p in range(t):
         z, wall = x[p] + c[p], level * walls[p]
         if isinstance(z, complex):
-            size = z.real * z.real + z.imag * z.imag
+            size = square(z)
             move = z * (1 - wall / math.sqrt(size)) - x[p] if size > wall * wall else -x[p]
         else:
             move = z - max(-wall, min(z.real, wall)) - x[p]
@@ -44,11 +26,11 @@ def _sweep(x: Array, c: Array, G: Array, walls: Array, t: int, level: float) -> 
             x[p] += move
             for q in range(t):
                 c[q] -= move * G[p, q]
-            largest_move = max(largest_move, (move.real**2 + move.imag**2) / (wall * wall))
+            largest_move = max(largest_move, square(move) / (wall * wall))
     return math.sqrt(largest_move)
 
 
-@kernel
+@helper
 def _misfit(x: Array, near: Array, start: Array, t: int) -> float:
     """Return the residual norm of a unit signal, from its correlations now and at the start."""
     explained = 0.0
@@ -59,8 +41,7 @@ def _misfit(x: Array, near: Array, start: Array, t: int) -> float:
 
 @kernel
 def descend(
-    atoms: Array,
-    gram: Array,
+    A: Matrix,
     C: Array,
     weights: Array,
     levels: Array,
@@ -72,15 +53,15 @@ def descend(
 ) -> None:
     """Minimise ``||A x - y||^2 / 2 + level * sum(w |x|)`` on a working set that only grows.
 
-    The level falls by stages to its value in `levels`; or, if that
-    comes first, it is steered to where the residual is sigma, and `levels` gets it.
+    The level falls by stages to its value in `levels`; or, if that comes first, it is steered to
+    where the residual is sigma, and `levels` gets it.
     """
-    K, M = atoms.shape
+    K, M = A.atoms.shape
     room, kind = min(K, 4 * M, 2048), C.dtype
     support, top, walls = np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room)
     x, near, start = np.empty(room, kind), np.empty(room, kind), np.empty(room, kind)
     c, pulls, free = np.empty(K, kind), np.empty(K), np.empty(K, np.bool_)
-    G = np.empty((room, room + 8), kind)
+    G, r = np.empty((room, room + 8), kind), np.empty(M, kind)
     for b in range(len(C)):
         t, level, settled = np.int64(0), np.inf, False
         for k in range(K):
@@ -92,12 +73,12 @@ def descend(
             for p in range(t):
                 top[used], near[used] = support[p], x[p]
                 used += x[p] != 0
-            add_correlations(c, atoms, gram, top, near, used, -1.0)
+            add_correlations(c, r, A, top, near, used, -1.0)
             for p in range(t):
                 near[p] = c[support[p]]
             peak = 0
             for k in range(K):
-                pulls[k] = (c[k].real ** 2 + c[k].imag ** 2) / weights[k] ** 2 if free[k] else 0.0
+                pulls[k] = square(c[k]) / weights[k] ** 2 if free[k] else 0.0
                 peak = max(peak, pack(pulls[k], 0, 0))
             strongest = math.sqrt(np.int64(peak).view(np.float64))
             if settled and strongest <= level * (1 + 0.1 * tol) + ROUNDING:
@@ -107,12 +88,12 @@ def descend(
             level = max(target, min(level, 0.1 * strongest))
             count = largest(top, min(room - t, 16 + t // 7), pulls, free, level**2)
             for j in top[:count]:
-                support[t], x[t], walls[t], free[j] = j, 0, weights[j], False
+                x[t], walls[t], free[j] = 0, weights[j], False
                 start[t], near[t] = C[b, j], c[j]
-                t += 1
-                inner_products(G[t - 1], j, atoms, gram, support, t)
+                inner_products(G[t], j, A, support, t)
                 for p in range(t):
-                    G[p, t - 1] = G[t - 1, p].conjugate()
+                    G[p, t] = G[t, p].conjugate()
+                t += 1
             settled = level == target and count <= t // 16
             while steps[b] < max_iter:
                 steps[b] += 1

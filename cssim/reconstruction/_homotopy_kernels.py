@@ -10,14 +10,15 @@ import math
 
 import numpy as np
 
-from cssim.core.jit import kernel
+from cssim.core.jit import helper, kernel
 from cssim.core.validation import Array
+from cssim.reconstruction._matrix_kernels import Matrix, energy
 from cssim.reconstruction._support_kernels import (
+    ROUGH,
     add_correlations,
     add_rows,
     add_solution,
     append,
-    energy,
     index_mask,
     pack,
     refine,
@@ -27,7 +28,7 @@ from cssim.reconstruction._support_kernels import (
 _NOISE = 1e-12
 
 
-@kernel
+@helper
 def _remove(p: int, support: Array, signs: Array, x: Array, T: Array, t: int) -> None:
     """Take entry p out of a support of t atoms, rotating its column of T into the last row."""
     for i in range(p, t - 1):
@@ -44,8 +45,7 @@ def _remove(p: int, support: Array, signs: Array, x: Array, T: Array, t: int) ->
 
 @kernel
 def homotopy(
-    atoms: Array,
-    gram: Array,
+    A: Matrix,
     Y: Array,
     C: Array,
     weights: Array,
@@ -60,7 +60,7 @@ def homotopy(
 
     X gets the coefficients and U the dual vector, the residual over the level.
     """
-    K, M = atoms.shape
+    atoms, (K, M) = A.atoms, A.atoms.shape
     room, mask = min(M, K), index_mask(K)
     support, T = np.empty(room, np.int64), np.empty((room, room + 8))
     x, d, g, signs = np.empty(room), np.empty(room), np.empty(room), np.empty(room)
@@ -73,7 +73,7 @@ def homotopy(
             X[b, k] = 0.0
         while left > bound or t:
             end = levels[b]
-            if bound and left < bound + 1e-10:
+            if bound and left < bound + ROUGH:
                 left = refine(x, r, g, atoms, support, T, t, y) ** 2
                 end = math.sqrt(max(bound - left, 0.0) / slope) if t else 0.0
             best = 0
@@ -101,11 +101,11 @@ def homotopy(
                 for p in range(t):
                     d[p], walls[support[p]] = 0.0, np.inf
                 slope = add_solution(d, T, t, signs)
-                add_correlations(e, atoms, gram, support, x, t, -1.0)
-                add_correlations(a, atoms, gram, support, d, t, 1.0)
+                add_correlations(e, r, A, support, x, t, -1.0)
+                add_correlations(a, r, A, support, d, t, 1.0)
             else:
                 walls[j] = np.inf
-                if t == room or not append(j, g, atoms, gram, support, T, t):
+                if t == room or not append(j, r, g, A, support, T, t):
                     continue
                 signs[t], x[t], d[t] = math.copysign(weights[j], e[j]), 0.0, 0.0
                 row, z, turn = T[t], T[t, t] * e[j], 0.0
@@ -118,7 +118,7 @@ def homotopy(
                 left, slope = left - z * z, slope + turn * turn
                 for k in range(K):
                     q[k] = 0.0
-                add_correlations(q, atoms, gram, support, row, t, 1.0)
+                add_correlations(q, r, A, support, row, t, 1.0)
                 for k in range(K):
                     e[k] -= z * q[k]
                     a[k] += turn * q[k]

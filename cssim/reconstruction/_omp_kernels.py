@@ -1,94 +1,95 @@
 """Orthogonal matching pursuit on a block of signals, in the conventions of `_support_kernels`.
 
-C holds the correlations ``A^H y``, and `tols` each signal's residual to stop at. The kernel writes
-the coefficients into X, which starts at zero, counts its `steps`, and marks as `finished` the
-signals that stopped by themselves and not at `max_iter`.
+C holds the correlations ``A^H y``, and `tol` is the residual to stop at, in the caller's scale. The
+kernel marks as converged the signals that stopped by themselves and not at `max_iter`.
 """
 
 import math
 
 import numpy as np
 
-from cssim.core.jit import kernel
+from cssim.core.jit import helper, kernel
 from cssim.core.validation import Array
+from cssim.reconstruction._matrix_kernels import Matrix, energy, fetch, four, square
 from cssim.reconstruction._support_kernels import (
+    ROUGH,
     ROUNDING,
+    ZERO,
+    Block,
     add_correlations,
     append,
-    energy,
+    deliver,
     index_mask,
     pack,
     refine,
     residual,
-    times_minus_i,
 )
 
-_ZERO = 0.01 * ROUNDING
+
+@helper
+def _add_sketch(out: Array, sketch: Array, r: Array) -> None:
+    """Add ``r @ sketch`` to `out` in single precision, four rows a pass."""
+    for start in range(0, len(r), 4):
+        (m, n, p, q), (r0, r1, r2, r3) = four(r, start, len(r))
+        a, b, c, d = np.float32(r0), np.float32(r1), np.float32(r2), np.float32(r3)
+        for k in range(len(out)):
+            out[k] += a * sketch[m, k] + b * sketch[n, k] + c * sketch[p, k] + d * sketch[q, k]
 
 
 @kernel
-def _screen(c: Array, atoms: Array, sketch: Array, r: Array) -> None:
+def _screen(c: Array, A: Matrix, sketch: Array, r: Array) -> None:
     """Set c to ``A^H r`` wherever the sketch leaves room for the largest, and to zero elsewhere."""
-    parts, others = r.view(np.float64), times_minus_i(r)
-    probe, turned = np.empty(len(parts), np.float32), np.empty(len(parts), np.float32)
-    slack, peak = 0.0, 0.0
+    parts, sums = r.view(np.float64), np.zeros((2, len(c)), np.float32)
+    slack, peak = 0.0, 0
     for m in range(len(parts)):
-        probe[m], turned[m] = parts[m], others[m]
         slack += 4 * abs(parts[m])  # twice the most that the sketch can be off, and a margin
-    for k in range(len(sketch)):
-        real, imag = np.float32(0), np.float32(0)
-        for m in range(len(probe)):
-            real += np.float32(sketch[k, m]) * probe[m]
-            if isinstance(r[0], complex):
-                imag += np.float32(sketch[k, m]) * turned[m]
-        size = math.sqrt(real * real + imag * imag)
-        c[k], peak = size, max(peak, size)
-    for k in range(len(sketch)):
-        total = atoms.dtype.type(0)
-        if c[k].real >= peak - slack:
+    _add_sketch(sums[0], sketch, parts)
+    if isinstance(r[0], complex):
+        turned = np.empty(len(parts))
+        for m in range(len(r)):
+            turned[2 * m], turned[2 * m + 1] = r[m].imag, -r[m].real
+        _add_sketch(sums[1], sketch, turned)
+    for k in range(len(c)):
+        c[k] = size = float(sums[0, k]) ** 2 + float(sums[1, k]) ** 2
+        peak = max(peak, pack(size, 0, 0))
+    least = max(math.sqrt(np.int64(peak).view(np.float64)) - slack, 0.0) ** 2
+    for k in range(len(c)):
+        total = c.dtype.type(0)
+        if c[k].real >= least:
+            fetch(A, k)
             for m in range(len(r)):
-                total += atoms[k, m].conjugate() * r[m]
+                total += A.atoms[k, m].conjugate() * r[m]
         c[k] = total
 
 
 @kernel
 def omp(
-    atoms: Array,
-    gram: Array,
-    sketch: Array,
-    Y: Array,
-    C: Array,
-    tols: Array,
-    sparsity: int,
-    max_iter: int,
-    X: Array,
-    steps: Array,
-    finished: Array,
+    A: Matrix, block: Block, C: Array, tol: float, sparsity: int, max_iter: int, sketch: Array
 ) -> None:
     """Orthogonal matching pursuit, screening atoms by `sketch` if it has rows. C is overwritten."""
-    K, M = atoms.shape
+    atoms, Y, finished, (K, M) = A.atoms, block.Y, block.converged, A.atoms.shape
     support, T = np.empty(sparsity, np.int64), np.empty((sparsity, sparsity + 8), Y.dtype)
     x, g, r = np.empty(sparsity, Y.dtype), np.empty(sparsity, Y.dtype), np.empty(M, Y.dtype)
     mask = index_mask(K)
     for b in range(len(Y)):
-        y, c, t = Y[b], C[b], np.int64(0)
-        left = energy(y)  # the squared residual, good to about 1e-10
+        y, c, t, enough = Y[b], C[b], np.int64(0), max(tol / block.norms[b], ROUNDING)
+        left = energy(y)  # the squared residual
         finished[b] = True
         while t < sparsity:
-            close = left < tols[b] ** 2 + 1e-10
-            if close and refine(x, r, g, atoms, support, T, t, y) <= max(tols[b], ROUNDING):
+            close = left < enough**2 + ROUGH
+            if close and refine(x, r, g, atoms, support, T, t, y) <= enough:
                 break
             best = 0
             for k in range(K):
-                best = max(best, pack(c[k].real * c[k].real + c[k].imag * c[k].imag, k, mask))
+                best = max(best, pack(square(c[k]), k, mask))
             j = mask - (best & mask)
-            if abs(c[j]) <= _ZERO or not append(j, g, atoms, gram, support, T, t):
+            if abs(c[j]) <= ZERO or not append(j, r, g, A, support, T, t):
                 break
             if t == max_iter:
                 finished[b] = False
                 break
             z = T[t, t] * c[j]
-            left -= z.real * z.real + z.imag * z.imag
+            left -= square(z)
             x[t] = 0
             for p in range(t + 1):
                 g[p] = T[t, p].conjugate() * z
@@ -96,10 +97,8 @@ def omp(
             t += 1
             if t < sparsity and len(sketch):
                 residual(r, atoms, support, x, t, y)
-                _screen(c, atoms, sketch, r)
+                _screen(c, A, sketch, r)
             elif t < sparsity:
-                add_correlations(c, atoms, gram, support, g, t, -1.0)
-        refine(x, r, g, atoms, support, T, t, y)
-        steps[b] = t
-        for p in range(t):
-            X[b, support[p]] = x[p]
+                add_correlations(c, r, A, support, g, t, -1.0)
+        block.n_iter[b] = t
+        deliver(block, b, A.scales, support, x, t, refine(x, r, g, atoms, support, T, t, y))

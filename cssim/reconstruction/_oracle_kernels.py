@@ -6,25 +6,24 @@ import numpy as np
 
 from cssim.core.jit import kernel
 from cssim.core.validation import Array
-from cssim.reconstruction._support_kernels import append, correlate, energy, refine
+from cssim.reconstruction._matrix_kernels import Matrix, energy, fetch
+from cssim.reconstruction._support_kernels import (
+    Block,
+    add_solution,
+    append,
+    correlate,
+    deliver,
+    refine,
+)
 
 
 @kernel
-def fit(
-    atoms: Array,
-    gram: Array,
-    Y: Array,
-    starts: Array,
-    columns: Array,
-    X: Array,
-    residuals: Array,
-    pulls: Array,
-) -> None:
+def fit(A: Matrix, block: Block, starts: Array, columns: Array, pulls: Array) -> None:
     """Fit signal b on ``columns[starts[b]:starts[b + 1]]``; of dependent atoms the first stay.
 
-    X starts at zero. `pulls` gets the norm of the residual's correlations with all those columns.
+    `pulls` gets the norm of the unit signal's residual's correlations with all those columns.
     """
-    M, most = atoms.shape[1], 0
+    atoms, Y, M, most = A.atoms, block.Y, len(A.entries), 0
     for b in range(len(Y)):
         most = max(most, starts[b + 1] - starts[b])
     room = min(M, most)
@@ -33,12 +32,14 @@ def fit(
     for b in range(len(Y)):
         given, t = columns[starts[b] : starts[b + 1]], np.int64(0)
         for j in given:
-            if t < room and append(j, g, atoms, gram, support, T, t):
+            fetch(A, j)
+            if t < room and append(j, r, g, A, support, T, t):
                 x[t] = 0
                 t += 1
-        residuals[b], pulls[b] = refine(x, r, g, atoms, support, T, t, Y[b]), 0.0
-        if residuals[b] > 1e-12:
+        correlate(g, atoms, support, t, Y[b])
+        add_solution(x, T, t, g)
+        norm, pulls[b] = refine(x, r, g, atoms, support, T, t, Y[b]), 0.0
+        if norm > 1e-12:
             correlate(g, atoms, given, len(given), r)
             pulls[b] = math.sqrt(energy(g[: len(given)]))
-        for p in range(t):
-            X[b, support[p]] = x[p]
+        deliver(block, b, A.scales, support, x, t, norm)

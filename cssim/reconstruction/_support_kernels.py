@@ -1,63 +1,47 @@
 """Least squares on a support that grows and shrinks: what every sparse solver is built on.
 
-`atoms` (K, M) holds the columns of A as rows of unit norm, and signals have unit norm too, so
-tolerances are absolute. `gram` (K, K) has ``gram[j, k] = <a_k, a_j>``, or no rows if it was not
-worth forming. The first t entries of `support` name the atoms in use, and the lower triangle of
-``T[:t, :t]`` is the inverse Cholesky factor of their Gram matrix, so ``inv(G) = T^H T``.
-Keeping the inverse turns every triangular solve into a product, which vectorises.
+Atoms and signals have unit norm, so tolerances are absolute. The first t entries of `support` name
+the atoms in use, all fetched, and the lower triangle of ``T[:t, :t]`` is the inverse Cholesky
+factor of their Gram matrix, so ``inv(G) = T^H T``. Keeping the inverse turns every triangular
+solve into a product, which vectorises.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from cssim.core.jit import kernel
+from cssim.core.jit import helper, inlined, kernel
 from cssim.core.validation import Array
+from cssim.reconstruction._matrix_kernels import Matrix, add_adjoint, energy, fetch, four, square
 
 #: Correlations and residuals below this are rounding error.
 ROUNDING = 1e-13
-SKETCH_SCALE = 32767.0
+#: A correlation or a coefficient below this counts as none.
+ZERO = 0.01 * ROUNDING
+#: A squared residual that is found by subtraction is good to about this.
+ROUGH = 1e-10
 #: An atom nearer than this to the span of the support depends on it.
 _DEPENDENT = 1e-9
 
 
-@kernel
-def energy(v: Array) -> float:
-    """Return the squared norm of a vector."""
-    total = 0.0
-    for m in range(len(v)):
-        total += v[m].real * v[m].real + v[m].imag * v[m].imag
-    return total
+class Block(NamedTuple):
+    """Some signals of a batch, and the arrays in which a method leaves its answer."""
+
+    #: The place of the first signal in the batch.
+    start: int
+    #: The signals at unit norm, and their norms as given.
+    Y: Array
+    norms: Array
+    #: Zero at first. A method ends by taking these two to the caller's scale.
+    X: Array
+    residual: Array
+    n_iter: Array
+    converged: Array
+    gap: Array
 
 
-@kernel
-def normalise(rows: Array, norms: Array) -> None:
-    """Scale each row to unit norm without overflow; a zero row stays zero, with norm 1."""
-    for i in range(len(rows)):
-        row = rows[i]
-        norm = math.sqrt(energy(row))
-        if not 1e-140 < norm < 1e140:
-            peak = 1e-300
-            for m in range(len(row)):
-                peak = max(peak, abs(row[m]))
-            total = 0.0
-            for m in range(len(row)):
-                total += (abs(row[m]) / peak) ** 2
-            norm = peak * math.sqrt(total) if total else 1.0
-        norms[i] = norm
-        for m in range(len(row)):
-            row[m] *= 1.0 / norm
-
-
-@kernel
-def quantise(values: Array, out: Array) -> None:
-    """Store values in [-1, 1] as 16-bit integers, each within one part in `SKETCH_SCALE`."""
-    for j in range(len(values)):
-        for m in range(values.shape[1]):
-            out[j, m] = np.int32(values[j, m] * SKETCH_SCALE)
-
-
-@kernel
+@inlined
 def pack(value: float, index: int, mask: int) -> int:
     """Return an integer that orders like a non-negative value and holds `index` in its low bits.
 
@@ -68,7 +52,7 @@ def pack(value: float, index: int, mask: int) -> int:
     return int(np.float64(value).view(np.int64) | mask) - index
 
 
-@kernel
+@helper
 def index_mask(size: int) -> int:
     """Return the mask with which `pack` holds indices below `size`."""
     mask = 255
@@ -77,58 +61,32 @@ def index_mask(size: int) -> int:
     return mask
 
 
-@kernel
+@inlined
 def add_rows(out: Array, rows: Array, which: Array, weights: Array, t: int, scale: float) -> None:
     """Add ``scale * weights[:t] @ rows[which[:t]]`` to `out`, four rows a pass."""
-    for p in range(0, t - 3, 4):
-        i, j, k, m = which[p], which[p + 1], which[p + 2], which[p + 3]
-        a, b = scale * weights[p], scale * weights[p + 1]
-        c, d = scale * weights[p + 2], scale * weights[p + 3]
+    for start in range(0, t, 4):
+        (p, q, r, s), (a, b, c, d) = four(weights, start, t)
+        i, j, k, m = which[p], which[q], which[r], which[s]
+        a, b, c, d = scale * a, scale * b, scale * c, scale * d
         for n in range(len(out)):
             out[n] += a * rows[i, n] + b * rows[j, n] + c * rows[k, n] + d * rows[m, n]
-    for p in range(t - t % 4, t):
-        i, a = which[p], scale * weights[p]
-        for n in range(len(out)):
-            out[n] += a * rows[i, n]
 
 
-@kernel
-def times_minus_i(signal: Array) -> Array:
-    """Return the real and imaginary parts, interleaved, of -i times a complex signal."""
-    turned = np.empty(2 * len(signal))
-    for m in range(len(signal)):
-        turned[2 * m], turned[2 * m + 1] = signal[m].imag, -signal[m].real
-    return turned
-
-
-@kernel
+@helper
 def add_correlations(
-    out: Array, atoms: Array, gram: Array, support: Array, x: Array, t: int, scale: float
+    out: Array, r: Array, A: Matrix, support: Array, x: Array, t: int, scale: float
 ) -> None:
-    """Add ``scale * A^H A_S x`` to `out`, (K,)."""
-    if len(gram) or not t:
-        add_rows(out, gram, support, x, t, scale)
-        return
-    signal = np.zeros(atoms.shape[1], atoms.dtype)
-    add_rows(signal, atoms, support, x, t, scale)
-    # As real numbers, the two parts of a complex product are plain sums, which vectorise.
-    parts, turned = signal.view(np.float64), times_minus_i(signal)
-    rows, sums = atoms.view(np.float64), out.view(np.float64)
-    for step in range(len(rows)):
-        k = step if t % 2 else len(rows) - 1 - step  # start where the cache is still warm
-        real, imag = 0.0, 0.0
-        for m in range(len(parts)):
-            real += rows[k, m] * parts[m]
-            if isinstance(signal[0], complex):
-                imag += rows[k, m] * turned[m]
-        if isinstance(signal[0], complex):
-            sums[2 * k] += real
-            sums[2 * k + 1] += imag
-        else:
-            sums[k] += real
+    """Add ``scale * A^H A_S x`` to `out`, (K,). r, (M,), is workspace."""
+    if len(A.gram) or not t:
+        add_rows(out, A.gram, support, x, t, scale)
+    else:
+        for m in range(len(r)):
+            r[m] = 0
+        add_rows(r, A.atoms, support, x, t, scale)
+        add_adjoint(out, A, r)
 
 
-@kernel
+@inlined
 def correlate(out: Array, atoms: Array, support: Array, t: int, signal: Array) -> None:
     """Set ``out[:t] = A_S^H signal``."""
     for p in range(0, t, 4):  # four sums a pass; at the end some are repeats
@@ -143,17 +101,19 @@ def correlate(out: Array, atoms: Array, support: Array, t: int, signal: Array) -
         out[p], out[q], out[r], out[s] = a, b, c, d
 
 
-@kernel
-def inner_products(out: Array, j: int, atoms: Array, gram: Array, support: Array, t: int) -> None:
-    """Set ``out[:t] = A_S^H a_j``."""
-    if len(gram):
-        for p in range(t):
-            out[p] = gram[j, support[p]]
+@inlined
+def inner_products(out: Array, j: int, A: Matrix, support: Array, t: int) -> None:
+    """Make atom j entry t of the support, and set ``out[:t + 1] = A_S^H a_j``."""
+    support[t] = j
+    if len(A.gram):
+        for p in range(t + 1):
+            out[p] = A.gram[j, support[p]]
     else:
-        correlate(out, atoms, support, t, atoms[j])
+        fetch(A, j)
+        correlate(out, A.atoms, support, t + 1, A.atoms[j])
 
 
-@kernel
+@inlined
 def add_solution(x: Array, T: Array, t: int, g: Array) -> float:
     """Add ``inv(G) g`` to ``x[:t]``, and return ``g^H inv(G) g``."""
     size = 0.0
@@ -163,11 +123,11 @@ def add_solution(x: Array, T: Array, t: int, g: Array) -> float:
             z += T[i, p] * g[p]
         for p in range(i + 1):
             x[p] += T[i, p].conjugate() * z
-        size += z.real * z.real + z.imag * z.imag
+        size += square(z)
     return size
 
 
-@kernel
+@inlined
 def residual(r: Array, atoms: Array, support: Array, x: Array, t: int, y: Array) -> float:
     """Set ``r = y - A_S x``, and return its norm."""
     for m in range(len(y)):
@@ -176,7 +136,7 @@ def residual(r: Array, atoms: Array, support: Array, x: Array, t: int, y: Array)
     return math.sqrt(energy(r))
 
 
-@kernel
+@helper
 def refine(
     x: Array, r: Array, g: Array, atoms: Array, support: Array, T: Array, t: int, y: Array
 ) -> float:
@@ -185,40 +145,37 @@ def refine(
     Corrections come from the true residual, which wins back the digits that the Gram matrix
     loses. `g` is workspace.
     """
-    norm = residual(r, atoms, support, x, t, y)
-    for _ in range(5):
-        if norm < 1e-15:
+    for corrections in range(6):
+        norm = residual(r, atoms, support, x, t, y)
+        if norm < 1e-15 or corrections == 5:
             break
         correlate(g, atoms, support, t, r)
         if add_solution(x, T, t, g) < 1e-28:
             break
-        norm = residual(r, atoms, support, x, t, y)
     return norm
 
 
-@kernel
-def append(j: int, g: Array, atoms: Array, gram: Array, support: Array, T: Array, t: int) -> bool:
-    """Make atom j entry t of the support, unless it depends on the others. `g` is workspace."""
-    inner_products(g, j, atoms, gram, support, t)
+@inlined
+def append(j: int, r: Array, g: Array, A: Matrix, support: Array, T: Array, t: int) -> bool:
+    """Make atom j entry t of the support, unless it depends on them; r and g are workspace."""
+    inner_products(g, j, A, support, t)
     row = T[t]
     for p in range(t):
         row[p] = 0
-    length = energy(atoms[j]) if not len(gram) else gram[j, j].real
-    distance = math.sqrt(max(length - add_solution(row, T, t, g), 0.0))
+    distance = math.sqrt(max(g[t].real - add_solution(row, T, t, g), 0.0))
     if distance < 1e-2:  # the subtraction cancelled, so measure it instead
-        distance = refine(row, np.empty_like(atoms[j]), g, atoms, support, T, t, atoms[j])
+        distance = refine(row, r, g, A.atoms, support, T, t, A.atoms[j])
         if distance < _DEPENDENT:
             return False
     for p in range(t):
         row[p] = row[p].conjugate() * (-1.0 / distance)
     row[t] = 1.0 / distance
-    support[t] = j
     return True
 
 
 @kernel
-def subtract_sparse(R: Array, atoms: Array, X: Array) -> None:
-    """Subtract ``X @ atoms`` from R, visiting only the entries of X that are not zero."""
+def subtract_sparse(R: Array, A: Matrix, X: Array) -> None:
+    """Subtract ``X @ A.T`` from R, visiting only the entries of X that are not zero."""
     support, x = np.empty(X.shape[1], np.int64), np.empty(X.shape[1], X.dtype)
     for b in range(len(X)):
         t = np.int64(0)
@@ -227,12 +184,35 @@ def subtract_sparse(R: Array, atoms: Array, X: Array) -> None:
             t += X[b, j] != 0
         for p in range(t):
             x[p] = X[b, support[p]]
-        add_rows(R[b], atoms, support, x, t, -1.0)
+            fetch(A, support[p])
+        add_rows(R[b], A.atoms, support, x, t, -1.0)
+
+
+@inlined
+def deliver(
+    block: Block, b: int, scales: Array, support: Array, x: Array, t: int, norm: float
+) -> None:
+    """Record signal b's coefficients on a support and its residual norm, in the caller's scale."""
+    block.residual[b] = norm * block.norms[b]
+    for p in range(t):
+        block.X[b, support[p]] = x[p] * (block.norms[b] * scales[support[p]])
 
 
 @kernel
-def rescale(X: Array, signal_norms: Array, inverse_column_norms: Array) -> None:
-    """Take the coefficients of unit signals in unit atoms back to the caller's scale."""
-    for b in range(len(X)):
-        for j in range(X.shape[1]):
-            X[b, j] *= signal_norms[b] * inverse_column_norms[j]
+def rescale(block: Block, scales: Array) -> None:
+    """Take all the coefficients and residual norms of a block to the caller's scale."""
+    for b in range(len(block.X)):
+        norm = block.norms[b]
+        block.residual[b] *= norm
+        for j in range(len(scales)):
+            block.X[b, j] *= norm * scales[j]
+
+
+@kernel
+def judge_pursuit(
+    converged: Array, residuals: Array, norms: Array, tol: float, by_sparsity: bool
+) -> None:
+    """Call converged what is within `tol`, and with `by_sparsity` also what ran to its end."""
+    for b in range(len(converged)):
+        reached = residuals[b] <= max(tol, 1e3 * ROUNDING * norms[b])
+        converged[b] = reached or (converged[b] and by_sparsity)

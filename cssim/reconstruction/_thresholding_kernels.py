@@ -5,33 +5,35 @@
 
 import numpy as np
 
-from cssim.core.jit import kernel
+from cssim.core.jit import helper, inlined, kernel
 from cssim.core.validation import Array
+from cssim.reconstruction._matrix_kernels import Matrix, energy, fetch, square
 from cssim.reconstruction._support_kernels import (
+    ROUGH,
     ROUNDING,
+    ZERO,
+    Block,
     add_correlations,
     add_rows,
-    add_solution,
     append,
-    energy,
+    deliver,
     index_mask,
     pack,
     refine,
     residual,
 )
 
-_ZERO = 0.01 * ROUNDING
 #: Iterations without a better residual before a pursuit that is not repeating itself stops.
 _PATIENCE = 8
 
 
-@kernel
+@helper
 def largest(top: Array, count: int, values: Array, allowed: Array, least: float) -> int:
     """List in `top` up to `count` allowed values above `least`, largest first; return how many."""
     mask, found = index_mask(len(values)), 0
     floor = pack(least * least, np.int64(0), mask)
     for k in range(len(values) if count else 0):
-        key = pack(values[k].real * values[k].real + values[k].imag * values[k].imag, k, mask)
+        key = pack(square(values[k]), k, mask)
         if key > floor and allowed[k]:
             found = min(found + 1, count)
             place = found - 1
@@ -46,30 +48,41 @@ def largest(top: Array, count: int, values: Array, allowed: Array, least: float)
     return found
 
 
-@kernel
+@helper
 def _fit(
     x: Array,
+    r: Array,
     g: Array,
-    atoms: Array,
-    gram: Array,
+    A: Matrix,
     support: Array,
     T: Array,
     t: int,
     more: Array,
-    count: int,
+    y: Array,
     c: Array,
 ) -> int:
-    """Add ``more[:count]`` to a support of t atoms, solve its normal equations, return its size."""
-    for p in range(count):
-        if t < len(support) and append(more[p], g, atoms, gram, support, T, t):
-            t += 1
+    """Extend the fit of y on t atoms by `more`, until it is exact; return the support's size.
+
+    c holds the correlations ``A^H y``.
+    """
+    left = 1.0
     for p in range(t):
-        x[p], g[p] = 0, c[support[p]]
-    add_solution(x, T, t, g)
+        left -= (x[p].conjugate() * c[support[p]]).real
+    for j in more:
+        if left < ROUGH and refine(x, r, g, A.atoms, support, T, t, y) <= ROUNDING:
+            break
+        if t < len(support) and append(j, r, g, A, support, T, t):
+            x[t] = z = T.dtype.type(0)
+            for p in range(t + 1):
+                z += T[t, p] * c[support[p]]
+            for p in range(t + 1):
+                x[p] += T[t, p].conjugate() * z
+            left -= square(z)
+            t += 1
     return t
 
 
-@kernel
+@inlined
 def _widen(k: int, most: int) -> int:
     """Return the next sparsity to try when k atoms have stalled above the tolerance."""
     return min(most, k + 1 + k // 8)
@@ -78,23 +91,20 @@ def _widen(k: int, most: int) -> int:
 @kernel
 def pursuit(
     subspace: bool,
-    atoms: Array,
-    gram: Array,
-    Y: Array,
+    A: Matrix,
+    block: Block,
     C: Array,
-    tols: Array,
+    tol: float,
     first: int,
     most: int,
     max_iter: int,
     distinct: Array,
-    X: Array,
-    steps: Array,
-    finished: Array,
 ) -> None:
     """CoSaMP, or subspace pursuit, with a sparsity that may grow from `first` to `most`.
 
     The best iterate is kept, and is fitted by least squares on its support.
     """
+    atoms, Y, steps, finished = A.atoms, block.Y, block.n_iter, block.converged
     K, M = atoms.shape
     room, none = min(3 * most, M, K), np.int64(0)
     support, T = np.empty(room, np.int64), np.empty((room, room + 8), Y.dtype)
@@ -108,21 +118,22 @@ def pursuit(
         least = lowest = np.inf  # of the refitted residuals, and of the iterates' own
         for j in range(K):
             c[j] = C[b, j]
-        finished[b] = energy(y) <= tols[b] ** 2 or most == 0
+        norm, enough = np.sqrt(energy(y)), max(tol / block.norms[b], ROUNDING)
+        finished[b] = norm <= enough or most == 0
         while not finished[b] and steps[b] < max_iter:
             steps[b] += 1
             for p in range(t):
                 free[support[p]] = False
             # Near M atoms the fit is ill-conditioned, and pruning it would keep noise.
             space = max(k - t, 3 * M // 4 - t, (M - t + 1) // 2)
-            fresh = largest(top, min(k if subspace else 2 * k, space), c, free, _ZERO)
+            fresh = largest(top, min(k if subspace else 2 * k, space), c, free, ZERO)
             for p in range(t):
                 free[support[p]] = True
-            t = _fit(x, g, atoms, gram, support, T, t, top, fresh, C[b])
-            count = largest(kept, k, x[:t], every, _ZERO)
+            t = _fit(x, r, g, A, support, T, t, top[:fresh], y, C[b])
+            count = largest(kept, k, x[:t], every, ZERO)
             for p in range(count):
                 pruned[p], kept[p] = x[kept[p]], support[kept[p]]
-            t = _fit(x, g, atoms, gram, support, T, none, kept, count, C[b])
+            t = _fit(x, r, g, A, support, T, none, kept[:count], y, C[b])
             norm = refine(x, r, g, atoms, support, T, t, y)
             own = norm if subspace else residual(r, atoms, kept, pruned, count, y)
             stalls = 0 if own < lowest * (1 - 1e-9) else stalls + 1
@@ -131,7 +142,7 @@ def pursuit(
                 least, n_best = norm, t
                 for p in range(t):
                     best[p], best_x[p] = support[p], x[p]
-            if least <= max(tols[b], ROUNDING):
+            if least <= enough:
                 finished[b] = True
             elif stalls and (k < most or stalls == _PATIENCE or own < lowest * (1 + 1e-9)):
                 finished[b], k, stalls = k == most, _widen(k, most), 0
@@ -139,32 +150,28 @@ def pursuit(
                 for j in range(K):
                     c[j] = C[b, j]
                 if subspace:
-                    add_correlations(c, atoms, gram, support, x, t, -1.0)
+                    add_correlations(c, r, A, support, x, t, -1.0)
                 else:
-                    add_correlations(c, atoms, gram, kept, pruned, count, -1.0)
-        for p in range(n_best):
-            X[b, best[p]] = best_x[p]
+                    add_correlations(c, r, A, kept, pruned, count, -1.0)
+        deliver(block, b, A.scales, best, best_x, n_best, least if steps[b] else norm)
 
 
 @kernel
 def iht(
-    atoms: Array,
-    gram: Array,
-    Y: Array,
+    A: Matrix,
+    block: Block,
     C: Array,
-    tols: Array,
+    tol: float,
     first: int,
     most: int,
     max_iter: int,
     distinct: Array,
-    X: Array,
-    steps: Array,
-    finished: Array,
 ) -> None:
     """Normalised iterative hard thresholding, with a sparsity that may grow up to `most`.
 
     Once a step keeps the support, the iteration jumps to its limit there, the least-squares fit.
     """
+    atoms, Y, X, steps, finished = A.atoms, block.Y, block.X, block.n_iter, block.converged
     K, M = atoms.shape
     none = np.int64(0)
     support, T = np.empty(most, np.int64), np.empty((most, most + 8), Y.dtype)
@@ -172,17 +179,19 @@ def iht(
     top, c, trial = np.empty(most, np.int64), np.empty(K, Y.dtype), np.empty(K, Y.dtype)
     for b in range(len(Y)):
         y, k, t, fitted, norm = Y[b], first, none, False, np.sqrt(energy(Y[b]))
-        finished[b] = norm <= tols[b] or most == 0
+        enough = max(tol / block.norms[b], ROUNDING)
+        finished[b] = norm <= enough or most == 0
         while not finished[b] and steps[b] < max_iter:
             steps[b] += 1
             for j in range(K):
                 c[j] = C[b, j]
-            add_correlations(c, atoms, gram, support, x, t, -1.0)
+            add_correlations(c, r, A, support, x, t, -1.0)
             # The exact line search on the support, or on the best atoms if it is already fitted.
-            count = largest(top, k, c, distinct, _ZERO) if fitted or t == 0 else t
+            count = largest(top, k, c, distinct, ZERO) if fitted or t == 0 else t
             for p in range(count):
                 top[p] = top[p] if fitted or t == 0 else support[p]
                 g[p] = c[top[p]]
+                fetch(A, top[p])
             for m in range(M):
                 r[m] = 0
             add_rows(r, atoms, top, g, count, 1.0)
@@ -191,10 +200,11 @@ def iht(
             while True:
                 for j in range(K):
                     trial[j] = X[b, j] + step * c[j]
-                count = largest(top, k, trial, distinct, _ZERO)
+                count = largest(top, k, trial, distinct, ZERO)
                 same = count == t
                 for p in range(count):
                     g[p] = trial[top[p]]
+                    fetch(A, top[p])
                     same = same and X[b, top[p]] != 0
                 after = residual(r, atoms, top, g, count, y)
                 if same or after < norm * (1 - 1e-9) or step < 1e-3:
@@ -206,8 +216,8 @@ def iht(
                 continue
             for p in range(t):
                 X[b, support[p]] = 0
-            if same or after <= tols[b]:
-                t = _fit(x, g, atoms, gram, support, T, none, top, count, C[b])
+            if same or after <= enough:
+                t = _fit(x, r, g, A, support, T, none, top[:count], y, C[b])
                 norm = refine(x, r, g, atoms, support, T, t, y)
             else:
                 t, norm = count, after
@@ -216,4 +226,5 @@ def iht(
             for p in range(t):
                 X[b, support[p]] = x[p]
             fitted = same
-            finished[b] = norm <= max(tols[b], ROUNDING)
+            finished[b] = norm <= enough
+        deliver(block, b, A.scales, support, x, t, norm)

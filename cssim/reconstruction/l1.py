@@ -1,20 +1,23 @@
 """The choice of method for basis pursuit and the lasso."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.linalg import norm
 from numpy.typing import ArrayLike
 
 from cssim.core.parallel import serial_blas
 from cssim.core.validation import Array, check_count, check_range
 from cssim.reconstruction._descent_kernels import descend
 from cssim.reconstruction._homotopy_kernels import homotopy
+from cssim.reconstruction._support_kernels import Block, rescale
 from cssim.reconstruction.l1_problem import L1Problem
 from cssim.reconstruction.newton import newton
 from cssim.reconstruction.oracle import fit_supports
 from cssim.reconstruction.primal_dual import primal_dual
-from cssim.reconstruction.problem import Block, Problem, SparseResult, row_norms
+from cssim.reconstruction.problem import Problem, SparseResult
 from cssim.reconstruction.systems import DenseSystem, System
 
 #: ``stage(problem, X, U, steps, max_iter)`` improves the primal X and the dual U in place.
@@ -45,18 +48,20 @@ def minimise_l1(
     budget = budget if max_iter is None else check_count(max_iter, "max_iter")
     norms = np.ones_like(system.norms) if normalize else system.norms
     typical = np.exp(np.log(norms).sum() / len(norms))
-    levels, sigmas = (penalty or 0.0) / typical / batch.norms, sigma / batch.norms
     weights = typical / norms
-    whole = L1Problem(system, batch.Y, weights, levels, sigmas, penalty is not None, tol)
     first, *others = _stages(system, penalty, sigma)
 
     def method(block: Block) -> None:
-        problem, U = whole[block.rows], np.zeros_like(block.Y)
+        levels, sigmas = (penalty or 0.0) / typical / block.norms, sigma / block.norms
+        problem = L1Problem(system, block.Y, weights, levels, sigmas, penalty is not None, tol)
+        U = np.zeros(block.Y.shape, system.dtype)
         first(problem, block.X, U, block.n_iter, budget)
         block.residual[:], block.gap[:], block.converged[:] = problem.judge(block.X, U)
         for stage in others:
-            left = ~block.converged & (block.n_iter < budget)
-            if not left.any():
+            if (
+                block.converged.all()
+                or not (left := ~block.converged & (block.n_iter < budget)).any()
+            ):
                 break
             state = block.X[left], U[left], block.n_iter[left]
             stage(problem[left], *state, budget)
@@ -64,7 +69,9 @@ def minimise_l1(
             verdict = problem[left].judge(*state[:2])
             block.residual[left], block.gap[left], block.converged[left] = verdict
         if refit:
-            block.residual[:] = fit_supports(system, block.Y, block.X)
+            fit_supports(system, block)
+        else:
+            rescale(block, system.scales)
 
     return batch.solve(method, max(rank // 6, 1), gap=True)
 
@@ -75,7 +82,7 @@ def _stages(system: System, penalty: float | None, sigma: float) -> list[Stage]:
         return [_least_squares if penalty == 0 else _primal_dual]
     if system.dtype.kind == "c":
         stages = [] if penalty == 0 else [_descend]
-    elif system.atoms.size > _PATH_ENTRIES and (penalty or sigma):
+    elif math.prod(system.shape) > _PATH_ENTRIES and (penalty or sigma):
         stages = [_descend, _follow_path]
     else:
         stages = [_follow_path]
@@ -87,7 +94,7 @@ def _stages(system: System, penalty: float | None, sigma: float) -> list[Stage]:
 
 def _follow_path(problem: L1Problem, X: Array, U: Array, steps: Array, max_iter: int) -> None:
     system = problem.system
-    data = system.atoms, system.gram, problem.Y, system.correlate(problem.Y), problem.weights
+    data = system.matrix, problem.Y, system.correlate(problem.Y), problem.weights
     homotopy(*data, problem.levels, problem.sigmas, max_iter, X, U, steps)
 
 
@@ -99,7 +106,7 @@ def _descend(problem: L1Problem, X: Array, U: Array, steps: Array, max_iter: int
     lowest = (0.03 if exact else 1e-3) * (np.abs(C) / weights).max(axis=1)
     levels = np.maximum(problem.levels, lowest + 1e-100)
     limits = 0.1 if exact else problem.tol, min(max_iter, _SWEEPS)
-    descend(system.atoms, system.gram, C, weights, levels, problem.sigmas, *limits, X, steps)
+    descend(system.matrix, C, weights, levels, problem.sigmas, *limits, X, steps)
     U[:] = system.subtract(problem.Y, X) / levels[:, None]
 
 
@@ -124,6 +131,6 @@ def _least_squares(problem: L1Problem, X: Array, U: Array, steps: Array, max_ite
         X[0], steps[0] = system.fit(problem.Y[0], np.arange(X.shape[1]), X[0], max_iter)
         return
     fits = X + np.linalg.lstsq(system.atoms.T, system.subtract(problem.Y, X).T)[0].T
-    out_of_reach = row_norms(system.subtract(problem.Y, fits)) > problem.sigmas + problem.tol
+    out_of_reach = norm(system.subtract(problem.Y, fits), axis=1) > problem.sigmas + problem.tol
     np.copyto(X, fits, where=(out_of_reach | problem.penalised)[:, None])
     steps += 1

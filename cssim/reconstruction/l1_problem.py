@@ -6,9 +6,7 @@ from typing import Any
 import numpy as np
 
 from cssim.core.validation import Array
-from cssim.reconstruction._descent_kernels import l1_terms
-from cssim.reconstruction._support_kernels import ROUNDING
-from cssim.reconstruction.problem import row_norms
+from cssim.reconstruction._gap_kernels import certify
 
 
 @dataclass(frozen=True)
@@ -39,24 +37,9 @@ class L1Problem:
         The dual point is U, or for the lasso the residual, shrunk until it is feasible.
         """
         R = self.system.subtract(self.Y, X)
-        residual = row_norms(R)
-        if self.penalised:
-            U = R
-        length = residual if self.penalised else row_norms(U)
-        rounding = ROUNDING * (1 + row_norms(X)) if self.penalised else ROUNDING * length
-        size, pull = terms = np.empty((2, len(X)))
-        l1_terms(X, self.system.correlate(U), self.weights, rounding, terms)
-        reach = np.vecdot(self.Y, U).real
-        if self.penalised:
-            shrink = np.divide(self.levels, pull, out=np.ones(len(X)), where=pull > self.levels)
-            primal = 0.5 * residual**2 + self.levels * size
-            slack = abs(primal - shrink * (reach - 0.5 * shrink * residual**2))
-            gap = np.maximum(slack - 0.01 * rounding, 0) / np.maximum(primal, 1e-300)
-            return residual, gap, gap <= self.tol
-        dual = np.maximum(reach - self.sigmas * length, 0) / np.maximum(pull, 1)
-        gap = abs(size - dual) / np.maximum(np.maximum(size, dual), 1e-300)
-        allowed = np.where(self.sigmas > 0, self.tol * self.sigmas + 10 * ROUNDING, self.tol)
-        return residual, gap, (gap <= self.tol) & (residual <= self.sigmas + allowed)
+        U, bounds = (R, self.levels) if self.penalised else (U, self.sigmas)
+        C = self.system.correlate(U)
+        return certify(X, R, U, C, self.Y, self.weights, bounds, self.penalised, self.tol)
 
     def settled(self, x: Array, u: Array) -> bool:
         """Say whether one signal's x has converged, or shows that no x is feasible."""

@@ -25,7 +25,7 @@ def newton(problem: L1Problem, x: Array, u: Array, max_iter: int) -> tuple[Array
     system, y = problem.system, problem.Y[0]
     level, sigma = problem.levels[0], problem.sigmas[0]
     u = u if u.any() else y
-    c = system.correlate(u)
+    c = system.correlate(u[None])[0]
     wall, steps = max(np.abs(x).max(), 0.01), 0  # t w, the same for every coefficient
     while steps < max_iter and not problem.settled(x, u):
         t, anchor = wall / problem.weights, u
@@ -44,7 +44,7 @@ def newton(problem: L1Problem, x: Array, u: Array, max_iter: int) -> tuple[Array
             steps += 1
             rows = _curvature(atoms, z[active], t[active], wall)
             d = _direction(rows, level + bend + damping, gradient, np.sqrt(bend) / length * u)
-            e = system.correlate(d)
+            e = system.correlate(d[None])[0]
             size = _line_search(z, t * e, e, wall, u, d, gradient, level + damping, sigma)
             u, c, z = u + size * d, c + size * e, z + size * t * e
         x = new

@@ -9,12 +9,13 @@ from scipy.linalg import get_blas_funcs
 from cssim.core.memory import require_memory
 from cssim.core.validation import Array
 from cssim.reconstruction import _omp_kernels as kernels
-from cssim.reconstruction._support_kernels import ROUNDING
+from cssim.reconstruction._support_kernels import ROUNDING, ZERO, Block
 from cssim.reconstruction.greedy import pursue
-from cssim.reconstruction.problem import Block, SparseResult
+from cssim.reconstruction.problem import SparseResult
 from cssim.reconstruction.systems import DenseSystem, OperatorSystem
 
 _CACHE_BYTES = 2**19
+_NO_SKETCH = np.empty((0, 0), np.int16)
 
 
 def omp(
@@ -48,41 +49,36 @@ def omp(
         With `sparsity` alone, ``converged`` says that the pursuit ran to its end; otherwise, that
         the residual is within `tol`.
     """
-    return pursue(_pursuit, A, Y, sparsity, tol, max_iter)
+    return pursue(_on_matrix, _on_operator, A, Y, sparsity, tol, max_iter)
 
 
-def _pursuit(system: Any, block: Block, tols: Array, sparsity: int, max_iter: int) -> None:
-    if isinstance(system, DenseSystem):
-        screen = not len(system.gram) and system.atoms.nbytes > _CACHE_BYTES and sparsity > 4
-        sketch = system.sketch if screen else np.empty((0, 0), np.int16)
-        data = system.atoms, system.gram, sketch, block.Y, system.correlate(block.Y)
-        kernels.omp(*data, tols, sparsity, max_iter, block.X, block.n_iter, block.converged)
-    else:
-        block.n_iter[0], block.converged[0] = _matrix_free(
-            system, block.Y[0], block.X[0], tols[0], sparsity, max_iter
-        )
+def _on_matrix(
+    system: DenseSystem, block: Block, C: Array, tol: float, sparsity: int, max_iter: int
+) -> None:
+    A = system.matrix
+    screen = not len(A.gram) and A.entries.nbytes > _CACHE_BYTES and sparsity > 4
+    kernels.omp(A, block, C, tol, sparsity, max_iter, system.sketch if screen else _NO_SKETCH)
 
 
-def _matrix_free(
-    system: OperatorSystem, y: Array, x: Array, tol: float, sparsity: int, max_iter: int
-) -> tuple[int, bool]:
-    """Fill in x by products alone; return the steps taken and whether they ran to their end."""
+def _on_operator(
+    system: OperatorSystem, y: Array, tol: float, sparsity: int, max_iter: int
+) -> tuple[Array, int, bool]:
     solve = get_blas_funcs("tpsv", dtype=system.dtype)
     factor = np.empty(0, system.dtype)  # the upper Cholesky factor, packed by columns
     support: list[int] = []
-    r = y
+    x, r = np.zeros(system.shape[1], system.dtype), y
     for t in range(sparsity):
         c = system.adjoint(r)
         j = int(np.abs(c).argmax())
-        if np.linalg.norm(r) <= max(tol, ROUNDING) or abs(c[j]) <= 0.01 * ROUNDING:
-            return t, True
+        if np.linalg.norm(r) <= tol or abs(c[j]) <= ZERO:
+            return x, t, True
         if t == max_iter:
-            return t, False
+            return x, t, False
         g = system.adjoint(system.forward(np.eye(1, len(x), j, system.dtype)[0]))
         above = solve(t, factor, g[support], trans=2) if t else g[:0]
         pivot = g[j].real - np.vdot(above, above).real
         if pivot < ROUNDING * g[j].real:
-            return t, True
+            return x, t, True
         end = (t + 1) * (t + 2) // 2
         if end > len(factor):
             require_memory(3 * end * factor.itemsize, f"OMP with {t + 1:,} atoms")
@@ -91,4 +87,4 @@ def _matrix_free(
         support.append(j)
         x[support] += solve(t + 1, factor, solve(t + 1, factor, c[support], trans=2))
         r = y - system.forward(x)
-    return sparsity, True
+    return x, sparsity, True

@@ -1,7 +1,6 @@
 """A batch of sparse problems: checking it, scaling it, sharing it out, and reporting on it."""
 
 from collections.abc import Callable
-from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,9 +10,18 @@ from numpy.typing import ArrayLike
 from cssim.core.errors import InputError
 from cssim.core.memory import require_memory
 from cssim.core.parallel import blocks, serial_blas, thread_map
-from cssim.core.validation import Array, as_numbers, check_count
-from cssim.reconstruction._support_kernels import rescale
-from cssim.reconstruction.systems import DenseSystem, as_system, unit_rows
+from cssim.core.validation import Array, check_count
+from cssim.reconstruction._support_kernels import Block
+from cssim.reconstruction.systems import (
+    DenseSystem,
+    OperatorSystem,
+    as_floats,
+    as_operand,
+    unit_rows,
+)
+
+#: Below this many multiply-adds, neither BLAS nor a second thread repays its set-up.
+_SHARED_WORK = 2**20
 
 
 @dataclass(frozen=True)
@@ -44,19 +52,6 @@ class SparseResult:
     limited: bool = False
 
 
-@dataclass
-class Block:
-    """Some signals of unit norm, and the arrays in which a method leaves its answer."""
-
-    rows: slice
-    Y: Array
-    X: Array
-    residual: Array
-    n_iter: Array
-    converged: Array
-    gap: Array
-
-
 class Problem:
     """The checked pair (A, Y). Methods see unit columns and unit signals, so scale never matters.
 
@@ -68,17 +63,28 @@ class Problem:
         The unit signals, and their norms as given.
     """
 
+    system: DenseSystem | OperatorSystem
+
     def __init__(self, A: Any, Y: ArrayLike) -> None:
-        Y = as_numbers(Y, "Y")
-        self.system = as_system(A, Y.dtype.kind == "c")
-        M = self.system.shape[0]
+        Y = as_floats(Y, "Y")
+        A = as_operand(A, Y.dtype.kind == "c")
+        M = A.shape[0]
         if Y.ndim not in (1, 2) or Y.shape[-1] != M:
             raise InputError(
                 f"Y has shape {Y.shape}, but A has {M} rows: "
                 f"Y must be ({M},), or (n, {M}) with one signal a row"
             )
         self.single = Y.ndim == 1
-        self.Y, self.norms = unit_rows(Y.reshape(-1, M).astype(self.system.dtype, copy=False))
+        self.Y, self.norms = unit_rows(Y.astype(A.dtype, copy=False), "Y")
+        self._surveyed = isinstance(A, np.ndarray) and len(self.Y) == 1
+        if isinstance(A, np.ndarray):
+            A = DenseSystem(A, self.Y[0] if self._surveyed else None)
+        self.system = A
+
+    def correlations(self, block: Block) -> Array:
+        """Return ``A^H y`` for a block's signals, (n, K), which the caller may overwrite."""
+        system: Any = self.system
+        return system.first[None] if self._surveyed else system.correlate(block.Y)
 
     def solve(
         self,
@@ -90,34 +96,33 @@ class Problem:
         """Run `method`, which takes about `steps` products a signal, on blocks of the batch."""
         system, n, (M, K) = self.system, len(self.Y), self.system.shape
         require_memory(n * K * system.dtype.itemsize, f"an answer of {n:,} x {K:,} coefficients")
-        X = np.zeros((n, K), system.dtype)
-        residual, gaps = np.zeros(n), np.zeros(n)
+        X, residual, gaps = np.zeros((n, K), system.dtype), np.zeros(n), np.zeros(n)
         n_iter, converged = np.zeros(n, np.int64), np.zeros(n, bool)
-        inverse_norms = 1 / system.norms
+        parts = self.Y, self.norms, X, residual, n_iter, converged, gaps
 
         def work(rows: slice) -> None:
-            parts = self.Y, X, residual, n_iter, converged, gaps
-            method(Block(rows, *(part[rows] for part in parts)))
-            rescale(X[rows], self.norms[rows], inverse_norms)
+            method(Block(rows.start, *(part[rows] for part in parts)))
 
-        if isinstance(system, DenseSystem):
-            with serial_blas() if n > 1 else nullcontext():  # threads would change the last bits
-                system.expect(n * steps)
-                work_a_signal = int(K * steps * (steps if len(system.gram) else M)) + 1
-                thread_map(work, blocks(n, min(2**16 // K + 32, 2**25 // work_a_signal + 1)))
-        else:  # a user's operator may not be safe to share between threads
+        if not isinstance(system, DenseSystem):  # a user's operator may not be safe in threads
             for rows in blocks(n, 1):
                 work(rows)
-        pick = 0 if self.single else slice(None)
-        residual *= self.norms
-        return SparseResult(
-            X[pick],
-            residual[pick],
-            n_iter[pick],
-            converged[pick],
-            gaps[pick] if gap else None,
-            limited,
-        )
+        elif n * steps * M * K < _SHARED_WORK or (n == 1 and not system.repays_gram(steps)):
+            method(Block(0, *parts))
+        else:
+            with serial_blas():  # threads would change the last bits
+                system.expect(n * steps)
+                work_a_signal = int(K * steps * (steps if len(system.matrix.gram) else M)) + 1
+                count = -(-n // min(2**16 // K + 32, 2**25 // work_a_signal + 1))
+                thread_map(work, blocks(n, -(-n // (count + count % 2 * (count > 1)))))
+        if self.single:
+            X, residual, n_iter, converged, gaps = (
+                X[0],
+                residual[0],
+                n_iter[0],
+                converged[0],
+                gaps[0],
+            )
+        return SparseResult(X, residual, n_iter, converged, gaps if gap else None, limited)
 
 
 def check_sparsity(sparsity: object, n_atoms: int) -> int:
@@ -126,8 +131,3 @@ def check_sparsity(sparsity: object, n_atoms: int) -> int:
     if count > n_atoms:
         raise InputError(f"sparsity {count} is above the number of atoms, {n_atoms}")
     return count
-
-
-def row_norms(R: Array) -> Array:
-    """Return the norm of each row."""
-    return np.sqrt(np.vecdot(R, R).real)

@@ -1,15 +1,16 @@
 """What CoSaMP, subspace pursuit and hard thresholding share, and their form for operators."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from cssim.core.validation import Array
-from cssim.reconstruction._support_kernels import ROUNDING
+from cssim.reconstruction._support_kernels import Block
 from cssim.reconstruction.greedy import pursue
-from cssim.reconstruction.problem import Block, SparseResult
+from cssim.reconstruction.problem import SparseResult
 from cssim.reconstruction.systems import DenseSystem, OperatorSystem
 
 #: ``update(system, y, x, c, k)`` returns the k-sparse iterate after x, whose correlations are c.
@@ -27,18 +28,13 @@ def threshold(
 ) -> SparseResult:
     """Solve by `kernel` if A is a matrix, and by repeating `update` if it is an operator."""
 
-    def pursuit(system: Any, block: Block, tols: Array, most: int, max_iter: int) -> None:
+    def on_matrix(
+        system: DenseSystem, block: Block, C: Array, tol: float, most: int, max_iter: int
+    ) -> None:
         first = 1 if sparsity is None else most
-        if isinstance(system, DenseSystem):
-            data = system.atoms, system.gram, block.Y, system.correlate(block.Y), tols
-            answer = block.X, block.n_iter, block.converged
-            kernel(*data, first, most, max_iter, system.distinct, *answer)
-        else:
-            block.X[0], block.n_iter[0], block.converged[0] = _iterate(
-                update, system, block.Y[0], max(tols[0], ROUNDING), first, most, max_iter
-            )
+        kernel(system.matrix, block, C, tol, first, most, max_iter, system.distinct)
 
-    return pursue(pursuit, A, Y, sparsity, tol, max_iter)
+    return pursue(on_matrix, partial(_iterate, update, sparsity), A, Y, sparsity, tol, max_iter)
 
 
 def largest(values: Array, k: int) -> Array:
@@ -56,9 +52,16 @@ def prune(x: Array, k: int) -> Array:
 
 
 def _iterate(
-    update: Update, system: OperatorSystem, y: Array, tol: float, k: int, most: int, max_iter: int
+    update: Update,
+    sparsity: int | None,
+    system: OperatorSystem,
+    y: Array,
+    tol: float,
+    most: int,
+    max_iter: int,
 ) -> tuple[Array, int, bool]:
     """Return the best iterate, refitted, the steps taken, and whether they ran to their end."""
+    k = 1 if sparsity is None else most
     best = x = np.zeros(system.shape[1], y.dtype)
     r, least, stalls, steps = y, np.linalg.norm(y), 0, 0
     while (going := least > tol and most > 0 and stalls < 3) and steps < max_iter:
