@@ -1,5 +1,6 @@
 """Finite sets of signals: an array, a file, or the bundled digits."""
 
+from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
@@ -77,10 +78,10 @@ class Digits(Dataset):
     """
 
     def __init__(self, dictionary: Dictionary | None = None) -> None:
-        from sklearn.datasets import load_digits
-
-        digits = load_digits()
-        super().__init__(digits.images / 16, digits.target)
+        # `load_digits` reads the same file, but importing it takes longer than a small study.
+        path = files("sklearn") / "datasets" / "data" / "digits.csv.gz"
+        table = np.loadtxt(str(path), int, delimiter=",")
+        super().__init__(table[:, :-1].reshape(-1, 8, 8) / 16, table[:, -1])
         if dictionary is not None:
             self.dictionary = as_dictionary(dictionary, self.shape)
 

@@ -52,12 +52,13 @@ class Manifold(SignalModel):
             raise InputError("a manifold needs at least one parameter, as {name: (low, high)}")
         for name, limits in bounds.items():
             pair = as_numbers(limits, f"the range of {name}")
-            if pair.shape != (2,) or not pair[0] < pair[1]:
+            if pair.shape != (2,) or pair.dtype.kind == "c" or not pair[0] < pair[1]:
                 raise InputError(f"the range of {name} must be (low, high), not {limits}")
         self.shape = shape
         self.dtype = dtype
         self.parameter_names = tuple(bounds)
         self.bounds = np.array(list(bounds.values()), float)
+        self._spans = np.ptp(self.bounds, axis=1)
         self.periodic = np.array([k == angle and b - a == 360 for k, (a, b) in bounds.items()])
 
     @abstractmethod
@@ -84,10 +85,15 @@ class Manifold(SignalModel):
         """Return the (n, N) signals of (n, d) parameters, or the (N,) signal of (d,) ones."""
         values = self.as_parameters(parameters)
         self._require_memory(len(values))
-        X: Array = np.empty((len(values), self.n_features), self.dtype)
-        parts = blocks(len(X), _BLOCK_ENTRIES // self.n_features)
-        thread_map(lambda part: self._render(values[part], X[part]), parts)
+        X = self._signals(values)
         return X[0] if len(X) == 1 and np.ndim(parameters) < 2 else X
+
+    def _signals(self, parameters: Array) -> Array:
+        """Return the signals of checked parameters, rendered on all cores."""
+        X: Array = np.empty((len(parameters), self.n_features), self.dtype)
+        parts = blocks(len(X), _BLOCK_ENTRIES // X.shape[1])
+        thread_map(lambda part: self._render(parameters[part], X[part]), parts)
+        return X
 
     def jacobian(self, parameters: Array) -> Array:
         """Return ``dx / dtheta`` at (n, d) parameters, (n, d, N), by central differences."""
@@ -122,7 +128,7 @@ class Manifold(SignalModel):
         probes = self._uniform(16, np.random.default_rng(0))
         spread = np.sqrt(self.render(probes).var(axis=0).sum())
         speeds = np.linalg.norm(self.jacobian(probes), axis=2).mean(axis=0)
-        lengths = speeds * np.ptp(self.bounds, axis=1) / (spread or 1)
+        lengths = speeds * self._spans / (spread or 1)
         return np.where(lengths > 0, lengths, 1)  # a signal that moves in steps shows no speed
 
     def draw(self, n: int, rng: np.random.Generator) -> Samples:
@@ -131,12 +137,16 @@ class Manifold(SignalModel):
             return self.population.choose(n, rng)
         self._require_memory(n)
         parameters = self._uniform(n, rng)
-        return Samples(self.render(parameters), parameters=parameters)
+        return Samples(self._signals(parameters), parameters=parameters)
 
     def _uniform(self, n: int, rng: np.random.Generator) -> Array:
-        low, high = self.bounds.T
-        return rng.uniform(low, high, (n, len(low)))
+        """Return what ``rng.uniform`` does, whose checks take longer than a small draw."""
+        shares = rng.random((n, len(self.bounds)))
+        shares *= self._spans
+        shares += self.bounds[:, 0]
+        return shares
 
     def _require_memory(self, n: int) -> None:
-        size = n * self.n_features * np.dtype(self.dtype).itemsize
-        require_memory(size, f"rendering {n:,} signals of length {self.n_features:,}")
+        N = self.n_features
+        size = n * N * np.dtype(self.dtype).itemsize
+        require_memory(size, f"rendering {n:,} signals of length {N:,}")

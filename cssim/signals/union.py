@@ -62,18 +62,19 @@ class Union(SignalModel):
         if self.population is not None:
             return self.population.choose(n, rng)
         which = rng.integers(len(self.members), size=n)
-        counts = np.bincount(which, minlength=len(self.members))
+        counts = np.bincount(which, minlength=len(self.members)).tolist()
         # Every member is drawn from, so that the type and the fields never depend on chance.
         drawn = zip(self.members, counts, strict=True)
-        return self._join([member.draw(max(k, 1), rng)[:k] for member, k in drawn], which)
+        return self._join([member.draw(max(k, 1), rng) for member, k in drawn], which)
 
     def _join(self, parts: list[Samples], which: Array) -> Samples:
         """Interleave the members' samples: signal i is the next one of member ``which[i]``."""
+        rows = [(which == k).nonzero()[0] for k in range(len(parts))]
 
         def interleave(arrays: list[Array]) -> Array:
             joined = np.empty((len(which), arrays[0].shape[1]), np.result_type(*arrays))
-            for k, array in enumerate(arrays):
-                joined[which == k] = array
+            for own, array in zip(rows, arrays, strict=True):
+                joined[own] = array[: len(own)]
             return joined
 
         places = [part.parameters for part in parts if part.parameters is not None]

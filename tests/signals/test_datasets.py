@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy.io import savemat
+from sklearn.datasets import load_digits
 
 import cssim
 from cssim import InputError
@@ -24,9 +25,10 @@ def test_a_draw_keeps_signals_labels_and_parameters_together():
 
 
 def test_digits():
-    digits = Digits().population
-    assert digits.X.shape == (1797, 64) and digits.X.max() == 1
-    assert set(digits.labels) == set(range(10))
+    digits, expected = Digits(), load_digits()
+    assert digits.shape == (8, 8) and digits.population.X.max() == 1
+    np.testing.assert_array_equal(digits.population.X, expected.data / 16)
+    np.testing.assert_array_equal(digits.population.labels, expected.target)
 
 
 def test_a_file_with_its_samples_last(tmp_path):

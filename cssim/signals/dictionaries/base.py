@@ -56,7 +56,7 @@ class Dictionary(ABC):
     dtype: type = float
     orthonormal: bool = False
     #: Up to this many entries, a product with the atoms is faster than any transform.
-    _dense_size = 2**13
+    _dense_size = 2**14
 
     @abstractmethod
     def _synthesize(self, coef: Array) -> Array:

@@ -1,9 +1,10 @@
 """Complex exponentials."""
 
 import scipy.fft
+from numpy.typing import ArrayLike
 
 from cssim.core.registry import register
-from cssim.core.validation import Array
+from cssim.core.validation import Array, as_rows
 from cssim.signals.dictionaries.spectral import SpectralDictionary
 
 
@@ -24,6 +25,7 @@ class FourierBasis(SpectralDictionary):
     """
 
     dtype = complex
+    _dense_size = 2**12
 
     def _rescale(self, rows: Array) -> Array:
         return rows if self.orthonormal else rows * (self.n_atoms / self.n_features) ** 0.5
@@ -33,3 +35,7 @@ class FourierBasis(SpectralDictionary):
 
     def _analyze(self, X: Array) -> Array:
         return self._rescale(self._transform(scipy.fft.fft, X, inverse=False))
+
+    def analyze(self, X: ArrayLike) -> Array:
+        """Return the (n, K) inner products with the atoms; real signals take half the work."""
+        return self._analyze(as_rows(X, "X", self.n_features))

@@ -1,5 +1,7 @@
 """Several dictionaries side by side."""
 
+from itertools import accumulate, pairwise
+
 import numpy as np
 
 from cssim.core.errors import InputError
@@ -27,13 +29,17 @@ class DictionaryUnion(Dictionary):
             raise InputError(f"a union needs parts of one size, but they have: {sizes}")
         self.n_atoms = sum(part.n_atoms for part in parts)
         self.dtype = complex if any(part.dtype is complex for part in parts) else float
+        ends = accumulate(part.n_atoms for part in parts)
+        self._places = [slice(*pair) for pair in pairwise([0, *ends])]
 
     def _synthesize(self, coef: Array) -> Array:
-        pieces = np.split(coef, np.cumsum([part.n_atoms for part in self.parts[:-1]], dtype=int), 1)
         X = np.zeros((len(coef), self.n_features), coef.dtype)
-        for part, piece in zip(self.parts, pieces, strict=True):
-            X += part.operator().forward(piece)
+        for part, place in zip(self.parts, self._places, strict=True):
+            X += part.operator().forward(coef[:, place])
         return X
 
     def _analyze(self, X: Array) -> Array:
-        return np.hstack([part.operator().backward(X) for part in self.parts])
+        coef = np.empty((len(X), self.n_atoms), X.dtype)
+        for part, place in zip(self.parts, self._places, strict=True):
+            coef[:, place] = part.operator().backward(X)
+        return coef
