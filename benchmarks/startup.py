@@ -1,27 +1,47 @@
-"""Start-up: the help text and the README's main job, beside the imports that they need."""
+"""Start-up: commands in a new process, on small and large inputs, beside the usual imports."""
 
+import compileall
+import contextlib
 import itertools
 import tempfile
 from pathlib import Path
 
+import numpy as np
 from common import header, row
+from sklearn.datasets import load_digits
 from study import measure
 
+import cssim
 
-def best(command):
-    return min(measure(command())[0] for _ in range(5))
+SKLEARN, PLOTS = "import sklearn", "import sklearn, matplotlib.pyplot"
+ONE_POINT = "run digits --set sensing=gaussian --set measurements=8 --set trials=100"
+#: Each command, and the imports that a script for the same job would start with.
+CASES = {
+    "--help": "import numpy",
+    "run digits": PLOTS,
+    ONE_POINT: PLOTS,
+    f"{ONE_POINT} --set signal.kind=file --set signal.path=large.npy": PLOTS,
+    "design small.npy --delta 0.3": SKLEARN,
+    "design large.npy --method pca --rows 20": SKLEARN,
+}
+FRESH = itertools.count()  # each run has an output of its own, so that nothing is resumed
 
 
-with tempfile.TemporaryDirectory() as folder:
-    fresh = (Path(folder, str(k)) for k in itertools.count())  # nothing is resumed
-    cases = {
-        "--help": (lambda: ["-m", "cssim", "--help"], "import numpy"),
-        "run digits": (
-            lambda: ["-m", "cssim", "run", "digits", "--out", next(fresh)],
-            "import sklearn, matplotlib.pyplot",
-        ),
-    }
+def command(words):
+    return ["-m", "cssim", *words.split(), *["--out", f"{next(FRESH)}.npz"] * (words != "--help")]
+
+
+def race(words, code):
+    """Return the least seconds of a command and of its yardstick, run in turns."""
+    turns = [(measure(command(words))[0], measure(["-c", code])[0]) for _ in range(4)]
+    return map(min, zip(*turns, strict=True))  # the first turn may compile
+
+
+compileall.compile_dir(Path(cssim.__file__).parent, quiet=1)  # as pip does, and did for the peers
+with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+    np.save("small.npy", load_digits().data[:200])
+    np.save("large.npy", np.random.default_rng(0).random((20_000, 784)))
     header("command", "seconds", "yardstick", "seconds", "ratio")
-    for name, (command, imports) in cases.items():
-        seconds, yardstick = best(command), best(lambda imports=imports: ["-c", imports])
-        row(f"`cssim {name}`", seconds, f"`{imports}`", yardstick, seconds / yardstick)
+    for words, code in CASES.items():
+        seconds, yardstick = race(words, code)
+        row(f"`cssim {words}`", seconds, f"`{code}`", yardstick, seconds / yardstick)

@@ -48,6 +48,7 @@ class Execution:
         self.notes: dict[str, list[str]] = defaultdict(list)
         self.pictures: dict[Point, str] = {}
         self.computed = self._done = self._total = 0
+        self._what = ""
 
     def run(self) -> None:
         """Do all the work."""

@@ -36,6 +36,7 @@ def redraw(folder: AnyPath, run: int | None = None) -> Results:
 
 def write_outputs(results: Results, store: Store, folder: Path, inputs: Sequence[Path]) -> None:
     """Write all outputs. Those of a different study, and strangers' files, move to ``earlier``."""
+    drawing = paint(results)
     contents = {
         name: _csv(results.columns(table), results.record[table])
         for name, table in _TABLES.items()
@@ -68,8 +69,9 @@ def write_outputs(results: Results, store: Store, folder: Path, inputs: Sequence
     if earlier and not _extends(results.record, store.record(earlier)):
         for name in ours:
             put_aside(name)
-    publish(contents)  # the numbers are safe before anything is drawn
-    figures = paint(results)
+    publish(contents)  # the numbers are safe before this process draws anything
+    report.template()  # while the painters work
+    figures = list(drawing)
     drawn = {f"figures/{f.name}.{kind}": data for f in figures for kind, data in f.files.items()}
     publish(drawn | {_REPORT: report.page(results, scenario, figures).encode()})
     for name in set(ours) - {*contents, *drawn, _REPORT}:

@@ -9,6 +9,8 @@ import gc
 import os
 import signal
 import sys
+import threading
+from collections.abc import Iterator
 from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
@@ -31,8 +33,9 @@ class Saved(NamedTuple):
 
 
 def get_ready() -> None:
-    """Start the painters. Only for a process that has no other thread."""
-    if sys.platform == "linux" and (cores := len(os.sched_getaffinity(0))) > 1:
+    """Start the painters, where a fork is safe and there is a core to spare."""
+    can_fork = sys.platform == "linux" and threading.active_count() == 1
+    if can_fork and (cores := len(os.sched_getaffinity(0))) > 1:
         with suppress(OSError):  # such as a limit on processes
             pipes = [Pipe() for _ in range(min(cores, _MOST_PAINTERS))]
             if not os.fork():
@@ -40,16 +43,22 @@ def get_ready() -> None:
             _painters.extend(ours for ours, _ in pipes)
 
 
-def paint(results: "Results") -> list[Saved]:
-    """Return a study's figures. Without painters, or if one fails, they are drawn here."""
+def paint(results: "Results") -> Iterator[Saved]:
+    """Set the painters to work, and return the figures to come."""
     painters = [_painters.pop() for _ in range(len(_painters))]
-    with suppress(OSError, EOFError):
-        for first, painter in enumerate(painters):
+    for first, painter in enumerate(painters):
+        with suppress(OSError):
             painter.send((results, first, len(painters)))
-        if painters:
-            drawn = {k: figure for painter in painters for k, figure in painter.recv().items()}
-            return [drawn[k] for k in sorted(drawn)]
-    return list(_paint_share(results, 0, 1).values())
+    return _collect(results, painters)
+
+
+def _collect(results: "Results", painters: list[Connection]) -> Iterator[Saved]:
+    """Yield the figures in order. Without painters, or if one has failed, they are drawn here."""
+    drawn: dict[int, Saved] = {}
+    with suppress(OSError, EOFError):
+        drawn = {k: figure for painter in painters for k, figure in painter.recv().items()}
+    for _, figure in sorted((drawn or _paint_share(results, 0, 1)).items()):
+        yield figure
 
 
 def _paint_share(results: "Results", first: int, step: int) -> dict[int, Saved]:

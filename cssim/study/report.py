@@ -1,23 +1,31 @@
 """The report: one HTML page that needs no other file."""
 
 import base64
+from functools import cache
 from importlib.resources import files
+from typing import Any
 
 from cssim.study import tables
 from cssim.study.painters import Saved
 from cssim.study.results import Results
 
+_FILE = "report.html.jinja"
 _MOST_ROWS = 2000
 
 
-def page(results: Results, scenario: str, figures: list[Saved]) -> str:
-    """Return the report, given the resolved scenario as text."""
+@cache
+def template() -> Any:
+    """Return the page's compiled template."""
     from jinja2 import Environment, StrictUndefined
 
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     environment.filters["base64"] = lambda data: base64.b64encode(data).decode()
-    template = files("cssim.study").joinpath("report.html.jinja").read_text("utf-8")
-    return environment.from_string(template).render(
+    return environment.from_string(files("cssim.study").joinpath(_FILE).read_text("utf-8"))
+
+
+def page(results: Results, scenario: str, figures: list[Saved]) -> str:
+    """Return the report, given the resolved scenario as text."""
+    return template().render(
         results=results,
         record=results.record,
         scenario=scenario,

@@ -22,6 +22,9 @@ _UNUSED = "scipy.stats pandas numpy.f2py numpy.testing scipy.fft"
 
 def import_components() -> None:
     """Import the catalogue, leaving what its libraries do not need until it is used."""
+    # Once glibc has freed a block of this size, it reuses smaller ones. Until then it hands each
+    # temporary array back to the system, and pays for its pages again at the next.
+    bytes(31 * 2**20)
     with postponed(*_UNUSED.split()):
         importlib.import_module("cssim.study.catalogue").import_own()
     gc.freeze()  # or the next collection would go through all that was imported

@@ -1,5 +1,6 @@
 import csv
 import re
+from multiprocessing import Pipe
 
 import numpy as np
 import pytest
@@ -7,7 +8,7 @@ from matplotlib import pyplot
 from matplotlib.figure import Figure
 
 import cssim
-from cssim.study import gallery, jobs, plots, style
+from cssim.study import gallery, jobs, painters, plots, style
 from cssim.study.outputs import redraw
 from cssim.study.pictures import Curve, Montage
 
@@ -73,3 +74,11 @@ def test_awkward_pictures_are_drawn(picture, tmp_path):
         figure = gallery.draw_pictures(Figure(), "title", [(0, "$a", picture), (9, "b", picture)])
         figure.savefig(tmp_path / "figure.svg")
     assert all(axes.images or axes.lines for axes in figure.axes)
+
+
+def test_figures_are_drawn_here_if_a_painter_has_died(study, monkeypatch):
+    results, (ours, theirs) = cssim.run(study | {"trials": 20}), Pipe()
+    theirs.close()
+    monkeypatch.setattr(painters, "_painters", [ours])
+    monkeypatch.setattr("cssim.study.figures.save", lambda section, name, title, draw: name)
+    assert next(painters.paint(results)) == "energy"
