@@ -12,7 +12,7 @@ from scipy.linalg import lapack
 from cssim.acquisition import Acquisition
 from cssim.core.errors import InputError
 from cssim.core.linalg import UNPACKED, as_real, pieces
-from cssim.core.parallel import serial_blas, thread_map
+from cssim.core.parallel import blocks, serial_blas, thread_map
 from cssim.core.registry import register
 from cssim.core.validation import Array, as_matrix, as_rows
 from cssim.inference.whitener import Whitener
@@ -129,7 +129,9 @@ def _moments(measured: Array, offset: Array, X: Array) -> tuple[Array, Array, Ar
             cross += terms.T @ X[rows]
         return moment, cross
 
-    shares = thread_map(add_up, pieces(len(X), len(X) * work + 16 * X.size))
+    # Each piece's sums are as large as M signals, so it gets several times as many.
+    last = pieces(len(X), len(X) * work + 16 * X.size)[-1]
+    shares = thread_map(add_up, blocks(len(X), max(last.stop - last.start, 4 * len(offset))))
     moment, cross = (reduce(iadd, each) for each in zip(*shares, strict=True))
     return moment[:-1], moment[-1], cross
 

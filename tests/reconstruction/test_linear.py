@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -54,3 +56,14 @@ def test_lmmse_over_many_blocks_is_least_squares(n, N):
 def test_lmmse_of_constant_signals_is_their_mean(noise_variance):
     X, Phi = np.full((7, 4), 0.1), np.random.default_rng(0).normal(size=(2, 4))
     np.testing.assert_allclose(LMMSE(Phi, noise_variance).fit(X).predict([[5, -3]]), X[:1])
+
+
+def test_lmmse_on_long_signals_needs_less_memory_than_they_take():
+    rng = np.random.default_rng(0)
+    X, Phi = rng.normal(size=(150, 30_000)), rng.normal(size=(30, 30_000))
+    LMMSE(Phi).fit(X)
+    tracemalloc.start()
+    LMMSE(Phi).fit(X)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < X.nbytes
