@@ -1,8 +1,8 @@
 """Reading the plain numbers of a table, each rounded exactly as ``float`` rounds it.
 
-A number of up to 19 digits is ``w 10^q``. With ``10^q`` cut to 64 bits, the upper half ``h`` of its
-product with w falls short of the true value by less than 2. So where ``h`` and ``h + 2`` round to
-the same double, that double is the answer. Whatever else a cell holds is left to the caller.
+A number is ``w 10^q``. With both factors cut to 64 bits, the upper half of their product falls
+short of the true value by less than 2, or 18 if w has lost digits. So where both ends of that range
+round to the same double, it is the answer. Whatever else a cell holds is left to the caller.
 """
 
 import math
@@ -12,12 +12,12 @@ from typing import Any
 
 import numpy as np
 
-from cssim.core.jit import kernel
+from cssim.core.jit import helper, kernel
 from cssim.core.validation import Array
 
 _REACH = 280  # the largest |q|, clear of overflow and of subnormal numbers
 _NEWLINE, _SPACE, _QUOTE, _PLUS, _MINUS, _ZERO, _E = b'\n "+-0e'
-_TEN, _FULL, _HALF, _LOW, _TWO = map(np.uint64, (10, 10**18, 32, 2**32 - 1, 2))
+_TEN, _FULL, _HALF, _LOW = map(np.uint64, (10, 10**18, 32, 2**32 - 1))
 _HALVINGS = 0.5 ** np.arange(64)
 
 
@@ -32,8 +32,8 @@ def powers_of_ten() -> tuple[Array, Array]:
     return np.array(bits, np.uint64), np.ldexp(1.0, places)
 
 
-@kernel
-def _scaled(w: Any, power: Any, place: float) -> tuple[float, bool]:
+@helper
+def _scaled(w: Any, power: Any, place: float, slack: int) -> tuple[float, bool]:
     """Return w times a power of ten, and whether its rounding is certain."""
     shift = 0
     for k in range(6):  # shift w's leading one to the top
@@ -43,7 +43,8 @@ def _scaled(w: Any, power: Any, place: float) -> tuple[float, bool]:
     a, b, c, d = w >> _HALF, w & _LOW, power >> _HALF, power & _LOW
     middle = a * d + (b * d >> _HALF)
     high = a * c + (middle >> _HALF) + ((middle & _LOW) + b * c >> _HALF)
-    return float(high) * (place * _HALVINGS[shift]), float(high) == float(high + _TWO)
+    certain = float(high) == float(high + np.uint64(slack))
+    return float(high) * (place * _HALVINGS[shift]), certain
 
 
 @kernel
@@ -64,20 +65,26 @@ def scan(
         for column in range(len(slots)):
             while text[at] == _SPACE:
                 at += one
-            start, negative = at, text[at] == _MINUS
-            first = at = at + np.uint64(negative or text[at] == _PLUS)
-            w, point, plain = nought, nought, True
+            start, quoted = at, text[at] == _QUOTE
+            if quoted:
+                at += one
+            negative = text[at] == _MINUS
+            if negative or text[at] == _PLUS:
+                at += one
+            first, w, point, lost = at, nought, nought, 0
             while True:
                 digit = np.uint64(text[at] - _ZERO)
-                if digit < _TEN:
-                    w, plain = w * _TEN + digit, plain & (w < _FULL)
+                if digit < _TEN and w < _FULL:
+                    w = w * _TEN + digit
+                elif digit < _TEN:
+                    lost += 1
                 elif text[at] == mark and not point:
                     point = at + one
                 else:
                     break
                 at += one
-            q = -np.int64(at - point) if point else 0
-            plain &= at > first + np.uint64(point > 0)
+            q = lost - np.int64(at - point) if point else lost
+            plain = at > first + np.uint64(point > 0)
             if text[at] | _SPACE == _E:  # in either case
                 sign = -1 if text[at + one] == _MINUS else 1
                 first = at = at + one + np.uint64(sign < 0 or text[at + one] == _PLUS)
@@ -86,8 +93,11 @@ def scan(
                     exponent, at = 10 * exponent + text[at] - _ZERO, at + one
                 q, plain = q + sign * exponent, plain and at > first
             value, plain = float(w), plain and abs(q) <= _REACH and slots[column] >= 0
-            if plain and q and w:
-                value, plain = _scaled(w, powers[q + _REACH], places[q + _REACH])
+            if plain and w and (q or lost):
+                value, plain = _scaled(w, powers[q + _REACH], places[q + _REACH], 18 if lost else 2)
+            if quoted:
+                plain &= text[at] == _QUOTE
+                at += np.uint64(plain)
             while text[at] == _SPACE != delimiter:
                 at += one
             if plain and (text[at] == delimiter or text[at] == _NEWLINE):

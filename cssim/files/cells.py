@@ -14,7 +14,7 @@ from cssim.files.spelling import GROUPS, MISSING, parse_number
 Body = tuple[Array, dict[int, list[str]]]
 #: So few cells are read one by one before Numba has even been loaded.
 _FEW_CELLS = 2000
-_PIECE = 2**16
+_PIECE = 2**17
 
 
 def read_body(lines: Sequence[str], layout: Layout, names: list[str]) -> Body:

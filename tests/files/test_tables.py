@@ -271,14 +271,16 @@ def scanned(cells):
 
 @given(st.lists(SPELLED, min_size=1, max_size=20))
 def test_the_scanner_rounds_as_python_does(cells):
-    assert_array_equal(scanned(["0.5", *cells])[1:], [float(cell) for cell in cells])
+    quoted = [f'"{cell}"' for cell in cells]
+    assert_array_equal(scanned(cells + quoted), 2 * [float(cell) for cell in cells])
 
 
 def test_the_scanner_rounds_random_doubles_and_near_ties_as_python_does():
     doubles = np.random.default_rng(0).integers(2**52, 2046 * 2**52, 10_000).view(float).tolist()
     ties = [(Decimal(x) + Decimal(math.nextafter(x, 0))) / 2 for x in doubles]
-    cells = [*map(repr, doubles), *(f"{tie:.{k}e}" for tie in ties for k in (17, 18, 19))]
+    cells = [*map(repr, doubles), *(f"{tie:.{k}e}" for tie in ties for k in (17, 18, 19, 24))]
     cells += [f"{2**k + odd}{end}" for k in (53, 54) for odd in (1, 2, 3) for end in ("", ".0")]
+    cells += [f"{2**62 + 512}.{digit}" for digit in (0, 1)]  # only the 20th digit breaks the tie
     assert_array_equal(scanned(cells), [float(cell) for cell in cells])
 
 
@@ -305,6 +307,9 @@ def test_a_long_table_is_read_in_pieces_and_exactly(tmp_path, monkeypatch, style
         ("1,True,3\n", "'True' is not a number"),
         ("1,2024-01-02,3\n", "is not a number"),
         ("1,1e999,3\n", "line 121"),
+        ('1,"2,3\n', "line 121"),
+        ("1,2e,3\n", "is not a number"),
+        ("1,.,3\n", "is not a number"),
     ],
 )
 def test_a_late_fault_is_found_though_the_cells_add_up(tmp_path, rows, message):
