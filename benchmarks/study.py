@@ -72,14 +72,13 @@ def speed(sparsity="8"):
 def scaling(*counts):
     header("trials a point", "one core, s", "two cores, s", "ratio", "one core, MB", "two, MB")
     for trials in map(int, counts or (10_000, 1_000_000)):
-        (one, memory, first), (two, largest, second) = (ours(trials, cores=k) for k in (1, 2))
+        turns = [[ours(trials, cores=k) for k in (1, 2)] for _ in range(3 if trials < 1e5 else 1)]
+        (one, memory, first), (two, largest, second) = map(min, zip(*turns, strict=True))
         assert first == second
         row(f"{trials:,}", one, two, one / two, round(memory), round(largest))
 
 
 if __name__ == "__main__":
-    compileall.compile_dir(
-        Path(cssim.__file__).parent, quiet=1
-    )  # as pip does, and did for the peers
+    compileall.compile_dir(Path(cssim.__file__).parent, quiet=1)  # as pip did for the peers
     ours(100)  # compile the kernels
     {"speed": speed, "scaling": scaling}[sys.argv[1]](*sys.argv[2:])

@@ -24,6 +24,11 @@ _PICTURE_TRIALS = 2000
 _PICTURED_SETTINGS = 3
 
 
+def _turn(point: Point) -> tuple[int, int]:
+    """Order points so that signals are dealt once for each layout, and long jobs come first."""
+    return -point.recipe.layout.period, -(point.recipe.M or 0)
+
+
 class Execution:
     """One run of a plan.
 
@@ -123,7 +128,7 @@ class Execution:
         for point in sorted(points, key=self.summary.trials.__getitem__):
             goals[point.key] = point  # a sweep over another design's key repeats a point
         shared: dict[Any, list[Point]] = defaultdict(list)
-        for point in sorted(goals.values(), key=lambda point: -(point.recipe.M or 0)):
+        for point in sorted(goals.values(), key=_turn):
             shared[point.source, point.batch_size, point.recipe.task.uses_pairs].append(point)
         gaps = {point: self._gaps(point) for point in goals.values()}
 

@@ -124,7 +124,7 @@ class Source:
         purposes = randomness.TEST, randomness.PARTNER
         return [self._fresh(start, stop, purpose) for purpose in purposes[: 1 + pairs]]
 
-    @_recent(2)
+    @_recent(1)
     def _dealt(self, start: int, stop: int, pairs: bool, hands: int) -> list[list[Samples]]:
         rows = [np.arange(k, stop - start, hands) for k in range(min(stop - start, hands))]
         ends = [end[np.concatenate(rows)] for end in self._ends(start, stop, pairs)]

@@ -50,7 +50,7 @@ class _Tally:
     def add(self, clusters: Array, values: Array) -> None:
         known = len(self.counts)
         counts = np.bincount(clusters, minlength=known).astype(float)
-        sums = np.bincount(clusters, values, known)
+        sums: Array = np.bincount(clusters, values, known)
         counts[:known] += self.counts
         sums[:known] += self.sums
         self.counts, self.sums = counts, sums
