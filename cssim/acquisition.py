@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.linalg import norm
 
 from cssim.core.errors import InputError
-from cssim.core.linalg import as_real, measure, squared_norms
+from cssim.core.linalg import as_real, measure, real_form, squared_norms
 from cssim.core.normal import normal
 from cssim.core.validation import (
     Array,
@@ -26,16 +26,6 @@ _MAX_BITS = 52  # finer levels than float64 can tell apart would change nothing
 def signal_power(X: Array) -> float:
     """Return ``mean(|x|^2)`` over all entries of (n, N) signals."""
     return float(squared_norms(X).sum()) / X.size
-
-
-def real_form(Phi: Array, complex_signals: bool) -> Array:
-    """Return the real matrix that maps the real and imaginary parts of x to those of Phi x."""
-    if complex_signals:
-        first = Phi.conj().astype(complex, copy=False)
-        return np.concatenate([first, 1j * first], axis=1).reshape(2 * len(Phi), -1).view(float)
-    if Phi.dtype.kind == "c":
-        return np.concatenate([Phi.real, Phi.imag], axis=1).reshape(2 * len(Phi), -1)
-    return Phi
 
 
 def project(X: ArrayLike, Phi: Array, name: str = "X") -> Array:

@@ -25,6 +25,17 @@ def as_real(A: Array) -> Array:
     return A.view(A.dtype.char.lower()) if A.dtype.kind == "c" else A
 
 
+def real_form(Phi: Array, complex_signals: bool) -> Array:
+    """Return the real matrix that maps the real and imaginary parts of x to those of Phi x."""
+    if complex_signals:
+        first = Phi.conj().astype(complex, copy=False)
+        rows = np.concatenate([first, 1j * first], axis=1).reshape(2 * len(Phi), -1)
+        return np.ascontiguousarray(rows).view(float)
+    if Phi.dtype.kind == "c":
+        return np.concatenate([Phi.real, Phi.imag], axis=1).reshape(2 * len(Phi), -1)
+    return Phi
+
+
 def squared_norms(A: Array) -> Array:
     """Return the squared length of each row."""
     A = as_real(np.ascontiguousarray(A))

@@ -85,6 +85,13 @@ def as_matrix(design: Any, name: str = "Phi", check: bool = True) -> Array:
     return as_rows(getattr(design, "components_", design), name, check=check)
 
 
+def read_only(array: Array) -> Array:
+    """Return a read-only view, so that one compiled kernel serves read-only input too."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
 def as_labels(labels: ArrayLike | None, n: int, name: str = "y") -> tuple[Array, Array]:
     """Return the sorted classes, and the (n,) index of each signal's class among them."""
     if labels is None:

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from cssim.core.errors import InputError
 from cssim.core.memory import require_memory
 from cssim.core.parallel import serial_blas
-from cssim.core.validation import Array, as_rows, check_count
+from cssim.core.validation import Array, as_rows, check_count, read_only
 from cssim.search._layout_kernels import peak
 from cssim.search.pruned import PrunedSearch, repays
 from cssim.search.tiles import PlainSearch
@@ -55,12 +55,12 @@ class Index:
 
     def __init__(self, samples: ArrayLike) -> None:
         self.samples = as_rows(samples, "samples", check=False)
-        parts = _read_only(self.samples.view(float))
+        parts = read_only(self.samples.view(float))
         self._peak, self._unit = peak(parts.reshape(-1)) or 1.0, 1.0
         if not 1e-100 < self._peak < 1e100:  # squares would overflow or vanish
             as_rows(self.samples, "samples")  # or there is NaN or infinity to refuse
             self._unit = 2.0 ** (math.frexp(self._peak)[1] - 1)
-            parts, self._peak = _read_only(parts / self._unit), self._peak / self._unit
+            parts, self._peak = read_only(parts / self._unit), self._peak / self._unit
         self._parts, self._asked = parts, 0
         self._search: PlainSearch | PrunedSearch | None = None
 
@@ -75,7 +75,7 @@ class Index:
             40 * len(rows) * k, f"a search for {k:,} neighbours of {len(rows):,} queries"
         )
         rows = rows.astype(self.samples.dtype, copy=False).view(float)
-        rows = _read_only(rows if self._unit == 1 else rows / self._unit)
+        rows = read_only(rows if self._unit == 1 else rows / self._unit)
         found, distances = np.empty((len(rows), k), np.intp), np.full((len(rows), k), np.inf)
         n, N = self._parts.shape
         self._asked += len(rows)
@@ -89,10 +89,3 @@ class Index:
             with np.errstate(over="ignore"):
                 distances = distances * self._unit * self._unit
         return found, distances
-
-
-def _read_only(array: Array) -> Array:
-    """Return a read-only view, so that one compiled kernel serves read-only input too."""
-    view = array.view()
-    view.flags.writeable = False
-    return view

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from cssim.core.errors import InputError
-from cssim.core.linalg import as_real, measure, pieces, scatter, squared_norms
+from cssim.core.linalg import as_real, measure, pieces, real_form, scatter, squared_norms
 from cssim.core.parallel import thread_map
-from cssim.core.validation import Array
+from cssim.core.validation import Array, read_only
 from cssim.secants import _kernels, _point_kernels
 
 #: Signals, their coordinates, squared lengths, measurements and the design, all as real arrays.
@@ -56,8 +56,7 @@ class Points:
     """
 
     def __init__(self, X: Array) -> None:
-        self.X = X.view()
-        self.X.flags.writeable = False
+        self.X = read_only(X)
         low, high, mean = _point_kernels.extent(as_real(self.X))
         self.varies = (high > low).reshape(X.shape[1], -1).any(1)
         self.centre = np.where(self.varies, mean.view(X.dtype), X[0])
@@ -128,13 +127,8 @@ class Points:
         return self._view(self.X, self.project(Phi), Phi)
 
     def _view(self, X: Array, Y: Array, Phi: Array) -> View:
-        if X.dtype.kind == "c":
-            Phi = np.vstack([as_real(Phi.conj() + 0j), as_real(1j * Phi.conj())])
-        elif Phi.dtype.kind == "c":
-            Phi = np.vstack([Phi.real, Phi.imag])
-        signals = as_real(X).view()
-        signals.flags.writeable = False  # as a caller's may be, so that kernels compile once
-        return signals, as_real(self.Z), self.norms, as_real(Y), np.array(Phi, order="C")
+        Phi = np.array(real_form(Phi, X.dtype.kind == "c"), order="C")
+        return read_only(as_real(X)), as_real(self.Z), self.norms, as_real(Y), Phi
 
     def are_close(self, pairs: Array, distances: Array, share: float = _kernels.CLOSE) -> Array:
         """Return which squared `distances` are at most a `share` of their points' squared norms."""

@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from cssim.acquisition import real_form
 from cssim.core.errors import InputError
-from cssim.core.linalg import UNPACKED, pieces
+from cssim.core.linalg import UNPACKED, pieces, real_form
 from cssim.core.parallel import thread_map
 from cssim.core.registry import register
 from cssim.core.validation import Array
