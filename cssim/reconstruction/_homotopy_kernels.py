@@ -105,7 +105,7 @@ def homotopy(
                 add_correlations(a, r, A, support, d, t, 1.0)
             else:
                 walls[j] = np.inf
-                if t == room or not append(j, r, g, A, support, T, t):
+                if t == room or not append(j, r, g, A, support, T, t, False):
                     continue
                 signs[t], x[t], d[t] = math.copysign(weights[j], e[j]), 0.0, 0.0
                 row, z, turn = T[t], T[t, t] * e[j], 0.0

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from cssim.core.jit import helper, kernel
+from cssim.core.jit import kernel
 from cssim.core.validation import Array
 from cssim.reconstruction._matrix_kernels import Matrix, energy, fetch, four, square
 from cssim.reconstruction._support_kernels import (
@@ -26,31 +26,23 @@ from cssim.reconstruction._support_kernels import (
 )
 
 
-@helper
-def _add_sketch(out: Array, sketch: Array, r: Array) -> None:
-    """Add ``r @ sketch`` to `out` in single precision, four rows a pass."""
-    for start in range(0, len(r), 4):
-        (m, n, p, q), (r0, r1, r2, r3) = four(r, start, len(r))
-        a, b, c, d = np.float32(r0), np.float32(r1), np.float32(r2), np.float32(r3)
-        for k in range(len(out)):
-            out[k] += a * sketch[m, k] + b * sketch[n, k] + c * sketch[p, k] + d * sketch[q, k]
-
-
 @kernel
 def _screen(c: Array, A: Matrix, sketch: Array, r: Array) -> None:
     """Set c to ``A^H r`` wherever the sketch leaves room for the largest, and to zero elsewhere."""
-    parts, sums = r.view(np.float64), np.zeros((2, len(c)), np.float32)
-    slack, peak = 0.0, 0
+    real, imag = np.zeros(len(c), np.float32), np.zeros(len(c), np.float32)
+    parts, slack, peak = r.view(np.float64), 0.0, np.int64(0)
     for m in range(len(parts)):
         slack += 4 * abs(parts[m])  # twice the most that the sketch can be off, and a margin
-    _add_sketch(sums[0], sketch, parts)
-    if isinstance(r[0], complex):
-        turned = np.empty(len(parts))
-        for m in range(len(r)):
-            turned[2 * m], turned[2 * m + 1] = r[m].imag, -r[m].real
-        _add_sketch(sums[1], sketch, turned)
+    for start in range(0, len(parts), 4):
+        (m, n, p, q), (r0, r1, r2, r3) = four(parts, start, len(parts))
+        u, v, w, z = np.float32(r0), np.float32(r1), np.float32(r2), np.float32(r3)
+        for k in range(len(c)):
+            s0, s1, s2, s3 = sketch[m, k], sketch[n, k], sketch[p, k], sketch[q, k]
+            real[k] += u * s0 + v * s1 + w * s2 + z * s3
+            if isinstance(r[0], complex):
+                imag[k] += v * s0 - u * s1 + z * s2 - w * s3
     for k in range(len(c)):
-        c[k] = size = float(sums[0, k]) ** 2 + float(sums[1, k]) ** 2
+        c[k] = size = np.float64(real[k]) ** 2 + np.float64(imag[k]) ** 2
         peak = max(peak, pack(size, 0, 0))
     least = max(math.sqrt(np.int64(peak).view(np.float64)) - slack, 0.0) ** 2
     for k in range(len(c)):
@@ -83,7 +75,7 @@ def omp(
             for k in range(K):
                 best = max(best, pack(square(c[k]), k, mask))
             j = mask - (best & mask)
-            if abs(c[j]) <= ZERO or not append(j, r, g, A, support, T, t):
+            if abs(c[j]) <= ZERO or not append(j, r, g, A, support, T, t, False):
                 break
             if t == max_iter:
                 finished[b] = False

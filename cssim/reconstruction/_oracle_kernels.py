@@ -33,7 +33,7 @@ def fit(A: Matrix, block: Block, starts: Array, columns: Array, pulls: Array) ->
         given, t = columns[starts[b] : starts[b + 1]], np.int64(0)
         for j in given:
             fetch(A, j)
-            if t < room and append(j, r, g, A, support, T, t):
+            if t < room and append(j, r, g, A, support, T, t, False):
                 x[t] = 0
                 t += 1
         correlate(g, atoms, support, t, Y[b])

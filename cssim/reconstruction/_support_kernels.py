@@ -156,14 +156,23 @@ def refine(
 
 
 @inlined
-def append(j: int, r: Array, g: Array, A: Matrix, support: Array, T: Array, t: int) -> bool:
-    """Make atom j entry t of the support, unless it depends on them; r and g are workspace."""
+def append(
+    j: int, r: Array, g: Array, A: Matrix, support: Array, T: Array, t: int, rough: bool
+) -> bool:
+    """Make atom j entry t of the support, unless it depends on the others. r and g are workspace.
+
+    A `rough` factor only ranks atoms by their normal equations. It spares the costly care for an
+    ill-conditioned support, and refuses an atom that would leave those equations no digits.
+    """
     inner_products(g, j, A, support, t)
     row = T[t]
     for p in range(t):
         row[p] = 0
     distance = math.sqrt(max(g[t].real - add_solution(row, T, t, g), 0.0))
-    if distance < 1e-2:  # the subtraction cancelled, so measure it instead
+    if distance < 1e-2 and rough and energy(row[:t]) > 100:
+        if distance**2 < 1e-13 * energy(row[:t]):
+            return False
+    elif distance < 1e-2:  # the subtraction cancelled, so measure it instead
         distance = refine(row, r, g, A.atoms, support, T, t, A.atoms[j])
         if distance < _DEPENDENT:
             return False

@@ -60,10 +60,11 @@ def _fit(
     more: Array,
     y: Array,
     c: Array,
+    rough: bool,
 ) -> int:
     """Extend the fit of y on t atoms by `more`, until it is exact; return the support's size.
 
-    c holds the correlations ``A^H y``.
+    c holds the correlations ``A^H y``, and `rough` is `append`'s.
     """
     left = 1.0
     for p in range(t):
@@ -71,7 +72,7 @@ def _fit(
     for j in more:
         if left < ROUGH and refine(x, r, g, A.atoms, support, T, t, y) <= ROUNDING:
             break
-        if t < len(support) and append(j, r, g, A, support, T, t):
+        if t < len(support) and append(j, r, g, A, support, T, t, rough):
             x[t] = z = T.dtype.type(0)
             for p in range(t + 1):
                 z += T[t, p] * c[support[p]]
@@ -129,11 +130,11 @@ def pursuit(
             fresh = largest(top, min(k if subspace else 2 * k, space), c, free, ZERO)
             for p in range(t):
                 free[support[p]] = True
-            t = _fit(x, r, g, A, support, T, t, top[:fresh], y, C[b])
+            t = _fit(x, r, g, A, support, T, t, top[:fresh], y, C[b], np.True_)
             count = largest(kept, k, x[:t], every, ZERO)
             for p in range(count):
                 pruned[p], kept[p] = x[kept[p]], support[kept[p]]
-            t = _fit(x, r, g, A, support, T, none, kept[:count], y, C[b])
+            t = _fit(x, r, g, A, support, T, none, kept[:count], y, C[b], np.False_)
             norm = refine(x, r, g, atoms, support, T, t, y)
             own = norm if subspace else residual(r, atoms, kept, pruned, count, y)
             stalls = 0 if own < lowest * (1 - 1e-9) else stalls + 1
@@ -217,7 +218,7 @@ def iht(
             for p in range(t):
                 X[b, support[p]] = 0
             if same or after <= enough:
-                t = _fit(x, r, g, A, support, T, none, top[:count], y, C[b])
+                t = _fit(x, r, g, A, support, T, none, top[:count], y, C[b], np.False_)
                 norm = refine(x, r, g, atoms, support, T, t, y)
             else:
                 t, norm = count, after

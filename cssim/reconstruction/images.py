@@ -104,7 +104,7 @@ class ImageSensor:
         if hasattr(self.Phi, "matvec"):
             A = aslinearoperator(self.Phi) @ synthesis
         else:
-            A = synthesis.backward(self.Phi.conj()).conj()
+            A = dictionary.measured_by(self.Phi)
         result = (solver or partial(basis_pursuit, tol=IMAGE_TOL))(A, Y)
         blocks = synthesis.forward(result.coef)
         return RecoveredImage(

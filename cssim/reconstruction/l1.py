@@ -47,21 +47,20 @@ def minimise_l1(
     budget = _ITERATIONS + 10 * rank * isinstance(system, DenseSystem)
     budget = budget if max_iter is None else check_count(max_iter, "max_iter")
     norms = np.ones_like(system.norms) if normalize else system.norms
-    typical = np.exp(np.log(norms).sum() / len(norms))
+    typical = math.exp(np.log(norms).sum() / len(norms))
     weights = typical / norms
     first, *others = _stages(system, penalty, sigma)
 
     def method(block: Block) -> None:
         levels, sigmas = (penalty or 0.0) / typical / block.norms, sigma / block.norms
-        problem = L1Problem(system, block.Y, weights, levels, sigmas, penalty is not None, tol)
+        C = batch.correlations(block)
+        problem = L1Problem(system, block.Y, C, weights, levels, sigmas, penalty is not None, tol)
         U = np.zeros(block.Y.shape, system.dtype)
         first(problem, block.X, U, block.n_iter, budget)
         block.residual[:], block.gap[:], block.converged[:] = problem.judge(block.X, U)
         for stage in others:
-            if (
-                block.converged.all()
-                or not (left := ~block.converged & (block.n_iter < budget)).any()
-            ):
+            left = (~block.converged & (block.n_iter < budget)).nonzero()[0]
+            if not len(left):
                 break
             state = block.X[left], U[left], block.n_iter[left]
             stage(problem[left], *state, budget)
@@ -93,15 +92,13 @@ def _stages(system: System, penalty: float | None, sigma: float) -> list[Stage]:
 
 
 def _follow_path(problem: L1Problem, X: Array, U: Array, steps: Array, max_iter: int) -> None:
-    system = problem.system
-    data = system.matrix, problem.Y, system.correlate(problem.Y), problem.weights
+    data = problem.system.matrix, problem.Y, problem.C, problem.weights
     homotopy(*data, problem.levels, problem.sigmas, max_iter, X, U, steps)
 
 
 def _descend(problem: L1Problem, X: Array, U: Array, steps: Array, max_iter: int) -> None:
     """Descend to the answer or, where its level is too low for that, to a start for the next."""
-    system, weights = problem.system, problem.weights
-    C = system.correlate(problem.Y)
+    system, C, weights = problem.system, problem.C, problem.weights
     exact = not (problem.levels.any() or problem.sigmas.any())
     lowest = (0.03 if exact else 1e-3) * (np.abs(C) / weights).max(axis=1)
     levels = np.maximum(problem.levels, lowest + 1e-100)

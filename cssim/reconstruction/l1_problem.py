@@ -1,6 +1,6 @@
 """Basis pursuit and the lasso as one problem, with its certificate."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from cssim.reconstruction._gap_kernels import certify
 
 @dataclass(frozen=True)
 class L1Problem:
-    """Weighted l1 problems on unit columns and unit signals Y, (n, M).
+    """Weighted l1 problems on unit columns and unit signals Y, (n, M), with ``C = A^H y``.
 
     With `penalised`, minimise ``||A x - y||^2 / 2 + level * sum(weights |x|)``; otherwise minimise
     ``sum(weights |x|)`` subject to ``||A x - y|| <= sigma``. `levels` and `sigmas` are (n,), and
@@ -21,6 +21,7 @@ class L1Problem:
 
     system: Any
     Y: Array
+    C: Array
     weights: Array
     levels: Array
     sigmas: Array
@@ -28,8 +29,8 @@ class L1Problem:
     tol: float
 
     def __getitem__(self, rows: Array | slice) -> "L1Problem":
-        Y, levels, sigmas = self.Y[rows], self.levels[rows], self.sigmas[rows]
-        return L1Problem(self.system, Y, self.weights, levels, sigmas, self.penalised, self.tol)
+        own = {name: getattr(self, name)[rows] for name in ("Y", "C", "levels", "sigmas")}
+        return replace(self, **own)
 
     def judge(self, X: Array, U: Array) -> tuple[Array, Array, Array]:
         """Return the residual norms of X, its relative duality gaps, and whether each converged.

@@ -22,7 +22,7 @@ def primal_dual(problem: L1Problem, max_iter: int) -> tuple[Array, Array, int]:
     step = 0.98 / system.spectral_norm
     x, new_x, reflected, anchor_x = np.zeros((4, len(weights)), y.dtype)
     u = anchor_u = np.zeros_like(y)
-    ratio = step * norm(system.adjoint(y) / weights) / np.sqrt(len(x)) or 1.0
+    ratio = step * norm(problem.C[0] / weights) / np.sqrt(len(x)) or 1.0
     age, first_change = 0, 0.0
     for steps in range(1, max_iter + 1):
         change = primal_step(x, system.adjoint(u), weights, step * ratio, new_x, reflected)

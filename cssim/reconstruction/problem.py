@@ -1,5 +1,6 @@
 """A batch of sparse problems: checking it, scaling it, sharing it out, and reporting on it."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -17,7 +18,7 @@ from cssim.reconstruction.systems import (
     OperatorSystem,
     as_floats,
     as_operand,
-    unit_rows,
+    normalised,
 )
 
 #: Below this many multiply-adds, neither BLAS nor a second thread repays its set-up.
@@ -75,7 +76,7 @@ class Problem:
                 f"Y must be ({M},), or (n, {M}) with one signal a row"
             )
         self.single = Y.ndim == 1
-        self.Y, self.norms = unit_rows(Y.astype(A.dtype, copy=False), "Y")
+        self.Y, self.norms = normalised(Y.astype(A.dtype, copy=False), "Y")
         self._surveyed = isinstance(A, np.ndarray) and len(self.Y) == 1
         if isinstance(A, np.ndarray):
             A = DenseSystem(A, self.Y[0] if self._surveyed else None)
@@ -109,11 +110,12 @@ class Problem:
         elif n * steps * M * K < _SHARED_WORK or (n == 1 and not system.repays_gram(steps)):
             method(Block(0, *parts))
         else:
-            with serial_blas():  # threads would change the last bits
+            with serial_blas():  # BLAS's threads would change the last bits
                 system.expect(n * steps)
                 work_a_signal = int(K * steps * (steps if len(system.matrix.gram) else M)) + 1
-                count = -(-n // min(2**16 // K + 32, 2**25 // work_a_signal + 1))
-                thread_map(work, blocks(n, -(-n // (count + count % 2 * (count > 1)))))
+                size = min(2**16 // K + 32, 2**25 // work_a_signal + 1)
+                pairs = math.ceil(n / size / 2)  # an odd block would leave a core idle
+                thread_map(work, blocks(n, n if n <= size else math.ceil(n / pairs / 2)))
         if self.single:
             X, residual, n_iter, converged, gaps = (
                 X[0],

@@ -56,7 +56,7 @@ class SparseSolver(Solver):
 
     def prepare(self, acquisition: Acquisition, model: Any, train: Samples) -> Recover:
         """Multiply the matrix by the dictionary."""
-        A = model.dictionary.operator().backward(acquisition.Phi.conj()).conj()
+        A = model.dictionary.measured_by(acquisition.Phi)
         return self.bind(as_system(A, np.iscomplexobj(train.X)), acquisition.noise_power, model)
 
     def bind(self, A: System, noise_power: float, model: Any) -> Recover:

@@ -8,7 +8,7 @@ import numpy as np
 
 from cssim.core.errors import InputError
 from cssim.core.linalg import as_real
-from cssim.core.parallel import blocks, thread_map
+from cssim.core.parallel import blocks, serial_blas, thread_map
 from cssim.core.transpose import transpose
 from cssim.core.validation import Array, as_numbers
 from cssim.reconstruction import _matrix_kernels as kernels
@@ -32,7 +32,7 @@ def as_floats(values: Any, name: str) -> Array:
     return values.copy()
 
 
-def unit_rows(values: Array, name: str) -> tuple[Array, Array]:
+def normalised(values: Array, name: str) -> tuple[Array, Array]:
     """Return finite rows at unit norm, (n, M), and their norms; a zero row is given norm 1."""
     rows = values.reshape(-1, values.shape[-1])
     unit, norms = np.empty(rows.shape, rows.dtype), np.empty(len(rows))
@@ -82,8 +82,9 @@ class DenseSystem:
 
     def correlate(self, R: Array) -> Array:
         """Return ``A^H r`` for each row r of R: (n, M) to (n, K)."""
-        if len(R) > 1 and "atoms" in vars(self):
-            return (R.conj() @ self.atoms.T).conj()
+        if len(R) > 8:  # enough to repay copying out every atom
+            with serial_blas():
+                return (R.conj() @ self.atoms.T).conj()
         C = np.zeros((len(R), self.shape[1]), self.dtype)
         for c, r in zip(C, R, strict=True):
             kernels.add_adjoint(c, self.matrix, r)
@@ -142,7 +143,7 @@ class OperatorSystem:
         self.operator, self.shape, self.dtype = operator, operator.shape, dtype
         self.scales = np.ones(self.shape[1])
         for count in (4, 16):  # a few probes show whether more are worth taking
-            norms = unit_rows(as_floats(self._probe(count).T, "A"), "A")[1]
+            norms = normalised(as_floats(self._probe(count).T, "A"), "A")[1]
             logs = np.log(norms / np.sqrt(count))
             trust = max(0.0, 1 - 0.7 / count / max(logs.var(), 1e-300))
             if not trust:

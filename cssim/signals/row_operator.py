@@ -11,6 +11,14 @@ from cssim.core.validation import Array
 RowMap = Callable[[Array], Array]
 
 
+def map_rows(function: RowMap, rows: Array, dtype: DTypeLike) -> Array:
+    """Apply a linear map that takes only C-ordered rows of `dtype` to any real or complex rows."""
+    if rows.dtype.kind == "c" and np.dtype(dtype).kind != "c":
+        parts = function(np.ascontiguousarray(np.concatenate([rows.real, rows.imag]), float))
+        return parts[: len(rows)] + 1j * parts[len(rows) :]
+    return function(np.ascontiguousarray(rows, dtype))
+
+
 class RowOperator(LinearOperator):
     """A SciPy ``LinearOperator`` A, given by what it and its adjoint do to a batch of rows.
 
@@ -41,10 +49,7 @@ class RowOperator(LinearOperator):
     def _apply(self, function: RowMap, rows: Array, width: int) -> Array:
         if rows.ndim != 2 or rows.shape[1] != width:
             raise ValueError(f"expected rows of length {width}, not an array of shape {rows.shape}")
-        if rows.dtype.kind == "c" and self.dtype.kind != "c":
-            parts = function(np.concatenate([rows.real, rows.imag], dtype=float).copy("C"))
-            return parts[: len(rows)] + 1j * parts[len(rows) :]
-        return function(np.ascontiguousarray(rows, self.dtype))
+        return map_rows(function, rows, self.dtype)
 
     def _matmat(self, X: Array) -> Array:
         return self.forward(X.T).T

@@ -126,3 +126,20 @@ def test_cosamp_goes_on_while_its_pruned_iterate_moves():
 
     solved = np.array([textbook(y) for y in Y]) < 1e-9
     assert solved.mean() > 0.3 and (cssim.cosamp(A, Y[solved], 3).residual < 1e-9).all()
+
+
+@pytest.mark.parametrize("solver", GREEDY)
+def test_a_faint_coefficient_is_not_taken_for_an_exact_fit(solver):
+    A, X, _ = problem(64, 128, 4, 20)
+    X[np.arange(20), abs(X).argmax(axis=1)] = 1e-9
+    assert_allclose(solver(A, X @ A.T, 4).coef, X, atol=1e-13)
+
+
+@pytest.mark.parametrize("solver", [cssim.cosamp, cssim.subspace_pursuit])
+def test_on_oversampled_waves_the_answer_is_still_a_least_squares_fit(solver):
+    A = np.cos(np.pi * np.outer(np.arange(64) + 0.5, np.arange(256)) / 256)
+    Y = problem(64, 256, 8, 30)[1] @ A.T
+    result = solver(A, Y, 8)
+    for y, x, residual in zip(Y, result.coef, result.residual, strict=True):
+        fit = A[:, x != 0] @ np.linalg.lstsq(A[:, x != 0], y)[0]
+        assert_allclose([residual, np.linalg.norm(y - A @ x)], np.linalg.norm(y - fit), atol=1e-8)

@@ -248,6 +248,7 @@ def test_any_array_layout_or_type_and_inputs_unchanged(name):
         (lambda A, Y: cssim.basis_pursuit(A, Y, np.nan), "sigma must be"),
         (lambda A, Y: cssim.omp(LinearOperator(A.shape, A.dot), Y, 3), "without an adjoint"),
         (lambda A, Y: oracle(A, Y, [1, 64]), "indices below 64"),
+        (lambda A, Y: oracle(A, Y, [1, -1]), "indices below 64"),
         (lambda A, Y: oracle(A, Y, [[1], [2]]), "there are 3 signals"),
     ],
 )
@@ -255,3 +256,49 @@ def test_bad_input_is_named(call, message):
     A, _, Y, _ = problem()
     with pytest.raises(cssim.InputError, match=message):
         call(A, Y)
+
+
+@both_fields
+@given(seed=seeds, M=st.integers(1, 9), K=st.integers(1, 20), n=st.sampled_from([1, 3, 12]))
+def test_a_matrix_read_in_place_acts_as_its_unit_columns(field, seed, M, K, n):
+    unit, _, _, R = problem(field, n, M, K, 1, seed)
+    norms = 10 ** np.random.default_rng(seed).uniform(-250, 250, K)
+    system = systems.DenseSystem(unit * norms, R[0])
+    assert_allclose(system.norms, norms, rtol=1e-14)
+    assert_allclose(system.first, R[0] @ unit.conj(), atol=1e-15)
+    assert_allclose(system.correlate(R), R @ unit.conj(), atol=1e-15)
+    assert_allclose(system.subtract(R, np.ones((n, K), field)), R - unit.sum(axis=1), atol=1e-13)
+
+
+@both_fields
+@given(seed=seeds)
+def test_of_parallel_columns_only_the_first_is_distinct(field, seed):
+    rng, A = np.random.default_rng(seed), problem(field, K=40, seed=seed)[0]
+    A[:, 0], A[:, 1], A[:, 2] = 0, A[:, 3] + 1e-5 * A[:, 4], A[::-1, 5].conj()
+    picks = rng.integers(40, size=300)
+    factors = rng.standard_normal((300, 1 + (field is complex))).view(field)[:, 0]
+    firsts = np.sort(np.unique(picks, return_index=True)[1])
+    assert np.array_equal(systems.as_system(A[:, picks] * factors).distinct.nonzero()[0], firsts)
+
+
+@pytest.mark.parametrize("n", [1, 3])
+@pytest.mark.parametrize("row", [0, 5, 6])  # in a group of four rows, and in the remainder
+@pytest.mark.parametrize(("value", "name"), [(np.nan, "NaN"), (-np.inf, "infinity")])
+def test_one_bad_entry_is_found_wherever_it_is(n, row, value, name):
+    A, _, Y, _ = problem(n=n, M=7)
+    bad_A, bad_Y = A.copy(), Y.copy()
+    bad_A[row, 63] = bad_Y[-1, row] = value
+    with pytest.raises(cssim.InputError, match=rf"A contains {name}, first at index \[{row}, 63"):
+        cssim.omp(bad_A, 0 * Y, 2)
+    with pytest.raises(cssim.InputError, match=rf"Y contains {name}, .* \[{n - 1}, {row}"):
+        oracle(A, bad_Y, [1])
+
+
+def test_a_gram_matrix_is_formed_only_for_a_batch_that_repays_it():
+    A, _, Y, _ = problem(n=300, M=50, K=1500)
+    system = systems.as_system(A)
+    few = cssim.omp(system, Y, 3)
+    assert not system.matrix.gram.size
+    many = cssim.omp(system, np.tile(Y, (2, 1)), 3)
+    assert_allclose(system.matrix.gram[::100], A.T[::100] @ A, atol=1e-14)
+    assert_allclose(many.coef[:300], few.coef, atol=1e-12)

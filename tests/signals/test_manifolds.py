@@ -126,6 +126,7 @@ def test_the_lattice_is_finer_where_the_signal_moves_faster():
         (lambda: Disk().sample(10**13), "GB"),
         (lambda: Square(8, grid=True).sample(82), "only 81"),
         (lambda: Pulse(delay=(5, 5)), "range of delay"),
+        (lambda: Pulse(delay=(1j, 5)), "range of delay"),
         (lambda: MovingImage(np.eye(3)), "does not move"),
         (lambda: MovingImage(np.eye(3), scale=(0, 2)), "lowest scale"),
         (lambda: SimulatedRadar("camry"), "sedan_a"),

@@ -7,17 +7,17 @@ If n is odd, its last sample joins the averages as it is, which keeps the transf
 
 import numpy as np
 
-from cssim.core.jit import kernel
+from cssim.core.jit import helper, inlined, kernel
 from cssim.core.validation import Array
 
 
-@kernel
+@inlined
 def _copy(source: Array, target: Array, n: int) -> None:
     for j in range(n):
         target[j] = source[j]
 
 
-@kernel
+@inlined
 def _mix(first: Array, second: Array, a: float, b: float, total: Array, n: int, add: bool) -> None:
     if add:
         for j in range(n):
@@ -27,7 +27,7 @@ def _mix(first: Array, second: Array, a: float, b: float, total: Array, n: int, 
             total[j] = a * first[j] + b * second[j]
 
 
-@kernel
+@inlined
 def _wrap(line: Array, lead: int, half: int, taps: int) -> None:
     """Extend the `half` values that start at `lead` periodically, by `taps` on either side."""
     for j in range(taps):
@@ -35,7 +35,7 @@ def _wrap(line: Array, lead: int, half: int, taps: int) -> None:
         line[lead - 1 - j] = line[lead + half - 1 - j]
 
 
-@kernel
+@helper
 def _split_line(x: Array, out: Array, n: int, bank: Array, phases: Array) -> None:
     half, taps = n // 2, bank.shape[1] // 2
     even, odd = phases[0, taps:], phases[1, taps:]
@@ -52,7 +52,7 @@ def _split_line(x: Array, out: Array, n: int, bank: Array, phases: Array) -> Non
             _mix(first, second, bank[band, 2 * t], bank[band, 2 * t + 1], total, half, t > 0)
 
 
-@kernel
+@helper
 def _merge_line(x: Array, out: Array, n: int, bank: Array, phases: Array) -> None:
     half, taps = n // 2, bank.shape[1] // 2
     for band in range(2):

@@ -13,7 +13,7 @@ from cssim.core.memory import require_memory
 from cssim.core.parallel import blocks
 from cssim.core.validation import Array, as_numbers, as_rows, check_count
 from cssim.files.contents import shape_text
-from cssim.signals.row_operator import RowOperator
+from cssim.signals.row_operator import RowMap, RowOperator, map_rows
 
 Size = int | tuple[int, int]
 
@@ -92,21 +92,28 @@ class Dictionary(ABC):
         flat = 1 in (len(shape), len(self.shape))
         return self.n_features == math.prod(shape) if flat else self.shape == shape
 
+    def _maps(self) -> tuple[RowMap, RowMap]:
+        """Return the fastest synthesis and analysis of rows."""
+        if self.n_features * self.n_atoms > self._dense_size:
+            return self._synthesize, self._analyze
+        atoms = self.atoms
+        return lambda coef: coef @ atoms, lambda X: X @ atoms.conj().T
+
     def operator(self) -> RowOperator:
         """Return synthesis, ``atoms.T`` (N x K), as a SciPy ``LinearOperator``."""
-        shape = self.n_features, self.n_atoms
-        if math.prod(shape) <= self._dense_size:
-            atoms, adjoint = self.atoms, self.atoms.conj().T
-            return RowOperator(shape, self.dtype, lambda coef: coef @ atoms, lambda X: X @ adjoint)
-        return RowOperator(shape, self.dtype, self._synthesize, self._analyze)
+        return RowOperator((self.n_features, self.n_atoms), self.dtype, *self._maps())
 
     def synthesize(self, coef: ArrayLike) -> Array:
         """Return the (n, N) signals that have (n, K) coefficients."""
-        return self.operator().forward(as_rows(coef, "coef", self.n_atoms))
+        return map_rows(self._maps()[0], as_rows(coef, "coef", self.n_atoms), self.dtype)
 
     def analyze(self, X: ArrayLike) -> Array:
         """Return the (n, K) inner products of (n, N) signals with the atoms."""
-        return self.operator().backward(as_rows(X, "X", self.n_features))
+        return map_rows(self._maps()[1], as_rows(X, "X", self.n_features), self.dtype)
+
+    def measured_by(self, Phi: Array) -> Array:
+        """Return ``Phi @ atoms.T``, (M, K): the matrix A of a sparse solver."""
+        return self.analyze(Phi.conj()).conj()
 
 
 class MatrixDictionary(Dictionary):

@@ -9,6 +9,7 @@ from cssim.core.registry import register
 from cssim.core.validation import Array
 from cssim.files.contents import shape_text
 from cssim.signals.dictionaries.base import Dictionary, as_dictionary
+from cssim.signals.row_operator import map_rows
 
 
 @register("dictionary", "union")
@@ -35,11 +36,11 @@ class DictionaryUnion(Dictionary):
     def _synthesize(self, coef: Array) -> Array:
         X = np.zeros((len(coef), self.n_features), coef.dtype)
         for part, place in zip(self.parts, self._places, strict=True):
-            X += part.operator().forward(coef[:, place])
+            X += map_rows(part._maps()[0], coef[:, place], part.dtype)
         return X
 
     def _analyze(self, X: Array) -> Array:
         coef = np.empty((len(X), self.n_atoms), X.dtype)
         for part, place in zip(self.parts, self._places, strict=True):
-            coef[:, place] = part.operator().backward(X)
+            coef[:, place] = map_rows(part._maps()[1], X, part.dtype)
         return coef
