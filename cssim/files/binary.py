@@ -19,20 +19,9 @@ _IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
 _PIECE = 2**20
 
 
-def _values(file: Any, shape: tuple[int, ...], dtype: np.dtype, alone: bool) -> Array:
-    """Read the array that follows a header; if `alone`, nothing may come after it."""
-    array = np.empty(shape, dtype)
-    space = array.reshape(-1).view(np.uint8)
-    found = sum(file.readinto(space[k : k + _PIECE]) for k in range(0, len(space), _PIECE))
-    if found < len(space) or (alone and file.read(1)):
-        raise InputError(f"its length does not match its header, which says {shape_text(shape)}")
-    return array
-
-
 def _npy_entry(file: IO[bytes]) -> Entry:
     old = npy.read_magic(file) == (1, 0)
-    shape, fortran, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(file)
-    start = file.tell()
+    shape, _, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(file)
 
     def load() -> Array:
         if dtype.hasobject:
@@ -40,9 +29,8 @@ def _npy_entry(file: IO[bytes]) -> Entry:
                 "it holds pickled Python objects, which are not safe to load. "
                 "Save a rectangular array of numbers, or of str for labels"
             )
-        file.seek(start)
-        values = _values(file, shape[::-1] if fortran else shape, dtype, alone=False)
-        return values.T if fortran else values
+        file.seek(0)
+        return npy.read_array(file, allow_pickle=False)
 
     return Entry(shape, load, dtype.itemsize)
 
@@ -65,6 +53,15 @@ def open_npz(path: Path, stack: ExitStack) -> Contents:
     return Contents(entries)
 
 
+def _idx_values(file: Any, shape: tuple[int, ...], dtype: np.dtype) -> Array:
+    array = np.empty(shape, dtype)
+    space = array.reshape(-1).view(np.uint8)
+    found = sum(file.readinto(space[k : k + _PIECE]) for k in range(0, len(space), _PIECE))
+    if found < len(space) or file.read(1):
+        raise InputError(f"its length does not match its header, which says {shape_text(shape)}")
+    return array
+
+
 def open_idx(path: Path, stack: ExitStack) -> Contents:
     """List the one array of an IDX file, plain or gzipped."""
     file: Any = stack.enter_context(path.open("rb"))
@@ -78,5 +75,5 @@ def open_idx(path: Path, stack: ExitStack) -> Contents:
         )
     shape = struct.unpack(f">{magic[3]}I", file.read(4 * magic[3]))
     dtype = np.dtype(_IDX_TYPES[magic[2]])
-    load = partial(_values, file, shape, dtype, alone=True)
+    load = partial(_idx_values, file, shape, dtype)
     return Contents({path.stem: Entry(shape, load, dtype.itemsize, stacked=True)})

@@ -1,8 +1,8 @@
 """Turning a table's cells into numbers, however a spreadsheet spells them."""
 
 from collections.abc import Sequence
-from contextlib import suppress
-from itertools import repeat
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -12,53 +12,44 @@ from cssim.files.layout import Layout, rows
 from cssim.files.spelling import GROUPS, MISSING, parse_number
 
 Body = tuple[Array, dict[int, list[str]]]
-#: So few cells are read one by one before Numba has even been loaded.
-_FEW_CELLS = 2000
-_PIECE = 2**17
 
 
 def read_body(lines: Sequence[str], layout: Layout, names: list[str]) -> Body:
     """Return the numeric columns as one array, and the cells of each other column."""
-    if len(lines) * len(names) > _FEW_CELLS:
-        with suppress(ValueError):
-            return _plain_body(lines, layout)
-    return _any_body(lines, layout, names)
+    return _plain_body(lines, layout) or _any_body(lines, layout, names)
 
 
-def _plain_body(lines: Sequence[str], layout: Layout) -> Body:
-    """Read a regular table of real numbers on all cores, or else raise ValueError."""
-    from cssim.core.parallel import blocks, thread_map
-    from cssim.files._kernels import powers_of_ten, scan
+def _plain_body(lines: Sequence[str], layout: Layout) -> Body | None:
+    """Read the usual table at NumPy's speed, or return None if any cell needs a closer look."""
+    blank = layout.delimiter + " "
+    body = list(filter(None, (line.rstrip(blank) for line in lines[layout.start :])))
+    numeric = layout.columns(numeric=True)
+    commas = layout.delimiter != "," and _decimal_mark(lines, layout) == ","
+    if commas:
+        if any("." in line for line in body):
+            return None
+        body = [line.replace(",", ".") for line in body]
+    words: dict[int, list[str]] = {k: [] for k in layout.columns(numeric=False)}
 
-    blank, commas = layout.delimiter + " ", layout.delimiter == ","
-    mark = "." if commas else _decimal_mark(lines, layout)
-    body = list(filter(None, map(str.rstrip, lines[layout.start :], repeat(blank))))
-    slots = np.where(layout.numeric, np.cumsum(layout.numeric) - 1, -1)
-    values = np.empty((len(body), sum(layout.numeric)))
-    form = ord(layout.delimiter), ord(mark), slots, *powers_of_ten()
+    def keep(column: list[str], cell: str) -> int:
+        column.append((cell.replace(".", ",") if commas else cell).strip())
+        return 0
 
-    def read(part: slice) -> dict[int, list[str]]:
-        text, out = "\n".join([*body[part], ""]).encode(), values[part]
-        words: dict[int, list[str]] = {k: [] for k in layout.columns(numeric=False)}
-        left, regular = scan(np.frombuffer(text, np.uint8), *form, out)
-        if not regular:
-            raise ValueError("a row is not one line with a cell for each column")
-        for row, k, start, stop in zip(*left.T.tolist(), strict=True):
-            cell = text[start:stop].decode().strip()
-            if '"' in cell:
-                cell = "".join(c for _, cells in rows([cell], layout.delimiter) for c in cells)
-            if k in words:
-                words[k].append(cell)
-            elif commas and "," in cell:
-                raise ValueError("the decimal mark is in doubt")
-            elif isinstance(number := parse_number(cell, mark), float):
-                out[row, slots[k]] = number
-            else:
-                raise ValueError("a cell is not a real number")
-        return words
-
-    pieces = thread_map(read, blocks(len(body), _PIECE // len(slots)))
-    return values, {k: [cell for words in pieces for cell in words[k]] for k in pieces[0]}
+    delimiter = None if layout.delimiter == " " else layout.delimiter
+    converters: Any = {k: partial(keep, column) for k, column in words.items()}
+    # Whole numbers are parsed faster as such.
+    for kind in (float,) if any("." in line for line in body) else (np.int64, float):
+        try:
+            values = np.loadtxt(body, kind, None, delimiter, converters, quotechar='"', ndmin=2)
+        except ValueError:
+            for column in words.values():
+                column.clear()
+            continue
+        quoted = any(cell.startswith('"') for column in words.values() for cell in column)
+        if values.shape[1] == len(layout.numeric) and np.isfinite(values).all() and not quoted:
+            values = values.take(numeric, axis=1) if words else values
+            return values.astype(float, copy=False), words
+    return None
 
 
 def _any_body(lines: Sequence[str], layout: Layout, names: list[str]) -> Body:

@@ -1,5 +1,3 @@
-import math
-from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -10,21 +8,12 @@ from hypothesis.extra import numpy as hnp
 from numpy.testing import assert_array_equal
 
 from cssim import InputError, read_array
-from cssim.files.cells import _plain_body
-from cssim.files.layout import Layout
 from cssim.files.read import read_signals
 
 X = [[1.5, -2, 1234.25], [0.125, 5, 6], [7, 8.5, 9e-3]]
 ROWS = "1.5,-2,1234.25\n0.125,5,6\n7,8.5,9e-3\n"
 NAMES = ["café", "thé, vert", "café"]
 LABELLED = 'a,b,c,drink\n1.5,-2,1234.25,café\n0.125,5,6,"thé, vert"\n7,8.5,9e-3,café\n'
-
-
-@pytest.fixture(scope="module", autouse=True, params=[0, math.inf], ids=["scanned", "cell by cell"])
-def both_readers(request):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("cssim.files.cells._FEW_CELLS", request.param)
-        yield
 
 
 def indexed(header, cell="{},"):
@@ -255,46 +244,15 @@ def test_a_doubtful_table_is_refused_with_the_place(tmp_path, text, message):
         read(tmp_path, text)
 
 
-DIGITS = st.text("0123456789", min_size=1, max_size=12)
-SPELLED = st.builds(
-    "{}{}{}{}".format,
-    st.sampled_from(["", "-", "+", " "]),
-    DIGITS,
-    st.just("") | DIGITS.map(".{}".format),
-    st.just("") | st.builds("{}{}".format, st.sampled_from("eE"), st.integers(-330, 290)),
-)
-
-
-def scanned(cells):
-    return _plain_body(cells, Layout(",", 0, None, [True]))[0][:, 0]
-
-
-@given(st.lists(SPELLED, min_size=1, max_size=20))
-def test_the_scanner_rounds_as_python_does(cells):
-    quoted = [f'"{cell}"' for cell in cells]
-    assert_array_equal(scanned(cells + quoted), 2 * [float(cell) for cell in cells])
-
-
-def test_the_scanner_rounds_random_doubles_and_near_ties_as_python_does():
-    doubles = np.random.default_rng(0).integers(2**52, 2046 * 2**52, 10_000).view(float).tolist()
-    ties = [(Decimal(x) + Decimal(math.nextafter(x, 0))) / 2 for x in doubles]
-    cells = [*map(repr, doubles), *(f"{tie:.{k}e}" for tie in ties for k in (17, 18, 19, 24))]
-    cells += [f"{2**k + odd}{end}" for k in (53, 54) for odd in (1, 2, 3) for end in ("", ".0")]
-    cells += [f"{2**62 + 512}.{digit}" for digit in (0, 1)]  # only the 20th digit breaks the tie
-    assert_array_equal(scanned(cells), [float(cell) for cell in cells])
-
-
 @pytest.mark.parametrize("labelled", [False, True])
 @pytest.mark.parametrize("style", [",.", ";,", "\t.", " ."])
-def test_a_long_table_is_read_in_pieces_and_exactly(tmp_path, monkeypatch, style, labelled):
+def test_a_long_table_is_read_exactly(tmp_path, style, labelled):
     rng = np.random.default_rng(0)
     array = rng.standard_normal((50, 4)) * 10.0 ** rng.integers(-300, 300, (50, 4))
     frame, labels = pd.DataFrame(array).add_prefix("x"), rng.choice(["a, b", "07"], 50)
     if labelled:
         frame.insert(2, "label", labels)
     frame.to_csv(tmp_path / "a.csv", sep=style[0], decimal=style[1], index=False)
-    for name, value in {"_PIECE": 30, "_FEW_CELLS": 0, "_any_body": None}.items():
-        monkeypatch.setattr(f"cssim.files.cells.{name}", value)
     found = read_signals(tmp_path / "a.csv")
     assert_array_equal(found.X, array)
     assert_array_equal(found.labels, labels if labelled else None)
