@@ -96,14 +96,17 @@ class Graph:
         Y = product(self.Z, W.astype(self.Z.dtype, copy=False))
         return self.products(Y, Y)[1]
 
+    def _laplacian(self, Y: Array, weights: Array) -> Array:
+        real = as_real(Y)
+        parts = thread_map(
+            lambda s: kernels.laplacian(real, self.edges[s], self.scale[s], weights[s]),
+            _cut(len(self.edges), *real.shape),
+        )
+        return sum(parts[1:], parts[0]).view(self.Z.dtype)
+
     def pull(self, Y: Array, weights: Array) -> Array:
         """Return ``sum(weights * v^H v) @ A``, of shape (r, M), for ``Y = Z A``."""
-        Y = as_real(Y)
-        parts = thread_map(
-            lambda s: kernels.laplacian(Y, self.edges[s], self.scale[s], weights[s]),
-            _cut(len(self.edges), *Y.shape),
-        )
-        return inner(self.Z, sum(parts[1:], parts[0]).view(self.Z.dtype))
+        return inner(self.Z, self._laplacian(Y, weights))
 
     def apply(self, B: Array, weights: Array) -> Array:
         """Return ``sum(weights * v^H v) @ B``."""
@@ -111,7 +114,14 @@ class Graph:
 
     def moment(self, weights: Array) -> Array:
         """Return the (r, r) matrix ``sum(weights * v^H v)``."""
-        return self.pull(self.Z, weights)
+        pulled = np.empty_like(self.Z)
+
+        def fill(columns: slice) -> None:
+            pulled[:, columns] = self._laplacian(self.Z[:, columns].copy(), weights)
+
+        # Edges visit rows at random, so take as many columns at a time as stay in the cache.
+        thread_map(fill, blocks(self.Z.shape[1], max(64, 2**18 // len(self.Z))))
+        return inner(self.Z, pulled)
 
     def energies(self, Y: Array, weights: Array) -> Array:
         """Estimate the diagonal of ``A^H moment(weights) A`` for ``Y = Z A``, from some edges."""
