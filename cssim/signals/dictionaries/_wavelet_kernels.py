@@ -69,8 +69,8 @@ def _merge_line(x: Array, out: Array, n: int, bank: Array, phases: Array) -> Non
 
 
 @kernel
-def analyze(images: Array, levels: int, bank: Array, planar: bool) -> None:
-    """Replace each (h, w) image by its wavelet coefficients; unless `planar`, each column."""
+def analyze(images: Array, levels: int, bank: Array) -> None:
+    """Replace each (h, w) image by its wavelet coefficients."""
     _, height, width = images.shape
     taps = bank.shape[1] // 2
     work, phases = np.empty((height, width + 8)), np.empty((4, width // 2 + 2 * taps + 1))
@@ -78,10 +78,7 @@ def analyze(images: Array, levels: int, bank: Array, planar: bool) -> None:
         image, h, w = images[i], height, width
         for _ in range(levels):
             for r in range(h):
-                if planar:
-                    _split_line(image[r], work[r], w, bank, phases)
-                else:
-                    _copy(image[r], work[r], w)
+                _split_line(image[r], work[r], w, bank, phases)
             half = h // 2
             _copy(work[h - 1], image[half], w)
             for k in range(half):
@@ -91,11 +88,11 @@ def analyze(images: Array, levels: int, bank: Array, planar: bool) -> None:
                     for band in range(2):
                         a, b = bank[band, 2 * t], bank[band, 2 * t + 1]
                         _mix(first, second, a, b, image[k + band * (h - half)], w, t > 0)
-            h, w = h - half, w - w // 2 if planar else w
+            h, w = h - half, w - w // 2
 
 
 @kernel
-def synthesize(images: Array, levels: int, bank: Array, planar: bool) -> None:
+def synthesize(images: Array, levels: int, bank: Array) -> None:
     """Replace each (h, w) array of wavelet coefficients by its image, undoing `analyze`."""
     _, height, width = images.shape
     taps = bank.shape[1] // 2
@@ -103,7 +100,7 @@ def synthesize(images: Array, levels: int, bank: Array, planar: bool) -> None:
     for i in range(len(images)):
         image = images[i]
         for level in range(levels - 1, -1, -1):
-            h, w = ((height - 1) >> level) + 1, ((width - 1) >> level) + 1 if planar else width
+            h, w = ((height - 1) >> level) + 1, ((width - 1) >> level) + 1
             half = h // 2
             _copy(image[half], work[h - 1], w)
             for k in range(half):
@@ -113,7 +110,4 @@ def synthesize(images: Array, levels: int, bank: Array, planar: bool) -> None:
                     low, high = image[r], image[r + h - half]
                     _mix(low, high, bank[0, m], bank[1, m], work[2 * k + parity], w, m > 1)
             for r in range(h):
-                if planar:
-                    _merge_line(work[r], image[r], w, bank, phases)
-                else:
-                    _copy(work[r], image[r], w)
+                _merge_line(work[r], image[r], w, bank, phases)

@@ -13,7 +13,6 @@ from cssim.core.errors import InputError
 from cssim.core.memory import require_memory
 from cssim.core.parallel import blocks, thread_map
 from cssim.core.registry import register
-from cssim.core.transpose import transpose
 from cssim.core.validation import Array, check_count
 from cssim.signals.dictionaries import _wavelet_kernels
 from cssim.signals.dictionaries.base import Dictionary, Size, as_shape
@@ -98,17 +97,10 @@ class Wavelet(Dictionary):
         out = np.empty_like(rows)
 
         def run(part: slice) -> None:
-            if len(self.shape) == 1 and part.stop - part.start >= 32:  # vectorise across signals
-                columns = np.empty((self.n_features, part.stop - part.start))
-                transpose(rows[part], columns)
-                transform(columns[None], self.levels, self._bank, False)
-                transpose(columns, out[part])
-            else:
-                out[part] = rows[part]
-                images = out[part].reshape(part.stop - part.start, -1, self.shape[-1])
-                transform(images, self.levels, self._bank, True)
+            out[part] = rows[part]
+            transform(out[part].reshape(-1, *(1, *self.shape)[-2:]), self.levels, self._bank)
 
-        thread_map(run, blocks(len(rows), 2**17 // max(self.n_features, 720)))
+        thread_map(run, blocks(len(rows), 2**17 // self.n_features))
         return out
 
     def _fft(self, transform: Callable[..., Array], values: Array) -> Array:
