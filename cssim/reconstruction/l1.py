@@ -121,6 +121,7 @@ def _primal_dual(problem: L1Problem, X: Array, U: Array, steps: Array, max_iter:
     X[0], U[0], steps[0] = primal_dual(problem, max_iter)
 
 
+@serial_blas()
 def _least_squares(problem: L1Problem, X: Array, U: Array, steps: Array, max_iter: int) -> None:
     """Take the least-squares fit at zero penalty, or if nothing is feasible."""
     system = problem.system

@@ -99,32 +99,33 @@ class Problem:
         require_memory(n * K * system.dtype.itemsize, f"an answer of {n:,} x {K:,} coefficients")
         X, residual, gaps = np.zeros((n, K), system.dtype), np.zeros(n), np.zeros(n)
         n_iter, converged = np.zeros(n, np.int64), np.zeros(n, bool)
-        parts = self.Y, self.norms, X, residual, n_iter, converged, gaps
+        whole = Block(0, self.Y, self.norms, X, residual, n_iter, converged, gaps)
+        if isinstance(system, DenseSystem) and (
+            n * steps * M * K < _SHARED_WORK or (n == 1 and not system.repays_gram(steps))
+        ):
+            method(whole)
+        else:
+            self._share_out(method, whole, steps)
+        if self.single:
+            X, residual, n_iter, converged, gaps = (part[0] for part in whole[3:])
+        return SparseResult(X, residual, n_iter, converged, gaps if gap else None, limited)
+
+    @serial_blas()  # BLAS's own threads would change the last bits
+    def _share_out(self, method: Callable[[Block], None], whole: Block, steps: float) -> None:
+        system, n, (M, K) = self.system, len(self.Y), self.system.shape
 
         def work(rows: slice) -> None:
-            method(Block(rows.start, *(part[rows] for part in parts)))
+            method(Block(rows.start, *(part[rows] for part in whole[1:])))
 
-        if not isinstance(system, DenseSystem):  # a user's operator may not be safe in threads
+        if isinstance(system, DenseSystem):
+            system.expect(n * steps)
+            work_a_signal = int(K * steps * (steps if len(system.matrix.gram) else M)) + 1
+            size = min(2**16 // K + 32, 2**25 // work_a_signal + 1)
+            pairs = math.ceil(n / size / 2)  # an odd block would leave a core idle
+            thread_map(work, blocks(n, n if n <= size else math.ceil(n / pairs / 2)))
+        else:  # a user's operator may not be safe to share between threads
             for rows in blocks(n, 1):
                 work(rows)
-        elif n * steps * M * K < _SHARED_WORK or (n == 1 and not system.repays_gram(steps)):
-            method(Block(0, *parts))
-        else:
-            with serial_blas():  # BLAS's threads would change the last bits
-                system.expect(n * steps)
-                work_a_signal = int(K * steps * (steps if len(system.matrix.gram) else M)) + 1
-                size = min(2**16 // K + 32, 2**25 // work_a_signal + 1)
-                pairs = math.ceil(n / size / 2)  # an odd block would leave a core idle
-                thread_map(work, blocks(n, n if n <= size else math.ceil(n / pairs / 2)))
-        if self.single:
-            X, residual, n_iter, converged, gaps = (
-                X[0],
-                residual[0],
-                n_iter[0],
-                converged[0],
-                gaps[0],
-            )
-        return SparseResult(X, residual, n_iter, converged, gaps if gap else None, limited)
 
 
 def check_sparsity(sparsity: object, n_atoms: int) -> int:

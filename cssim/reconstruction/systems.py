@@ -120,12 +120,14 @@ class DenseSystem:
         atoms, (M, K) = self.atoms, self.shape
         if len(self.matrix.gram) or not self.repays_gram(products):
             return
-        gram, conjugate = np.empty((K, K), self.dtype), atoms.conj()
+        # A short sum costs less than mirroring its result, which NumPy does if given one array.
+        gram, mirror = np.empty((K, K), self.dtype), M > 100
+        conjugate = atoms.conj() if mirror else np.conj(atoms)
 
         def fill(rows: slice) -> None:
-            end = rows.stop if M > 100 else K  # a short sum costs less than a transposed copy
+            end = rows.stop if mirror else K
             np.matmul(atoms[rows], conjugate[:end].T, out=gram[rows, :end])
-            if M > 100:
+            if mirror:
                 gram[: rows.start, rows] = gram[rows, : rows.start].T.conj()
 
         thread_map(fill, blocks(K, max(128, 2**23 // (M * K)))[::-1])
@@ -139,6 +141,7 @@ class OperatorSystem:
     as chance explains their spread, so that columns of equal norm are treated equally.
     """
 
+    @serial_blas()
     def __init__(self, operator: Any, dtype: np.dtype[Any]) -> None:
         self.operator, self.shape, self.dtype = operator, operator.shape, dtype
         self.scales = np.ones(self.shape[1])
@@ -248,7 +251,8 @@ def as_operand(A: Any, complex_data: bool) -> Array | System:
         if M * K > DENSE_ENTRIES:
             return OperatorSystem(A, dtype)
         basis = np.eye(min(M, K), dtype=np.result_type(A.dtype, float))
-        A = A.matmat(basis) if K < M else A.rmatmat(basis).T.conj()
+        with serial_blas():
+            A = A.matmat(basis) if K < M else A.rmatmat(basis).T.conj()
     matrix = as_floats(A, "A")
     if matrix.ndim != 2 or not matrix.size:
         raise InputError(f"A must be 2-D, (M, K), and not empty, but has shape {matrix.shape}")

@@ -302,3 +302,14 @@ def test_a_gram_matrix_is_formed_only_for_a_batch_that_repays_it():
     many = cssim.omp(system, np.tile(Y, (2, 1)), 3)
     assert_allclose(system.matrix.gram[::100], A.T[::100] @ A, atol=1e-14)
     assert_allclose(many.coef[:300], few.coef, atol=1e-12)
+
+
+@pytest.mark.parametrize("solver", [cssim.iht, cssim.basis_pursuit])
+def test_threads_do_not_change_a_bit_with_an_operator(solver):
+    A = cssim.Hadamard(2**14).operator(2**15)  # long enough for BLAS to share out a norm
+    y = A @ Sparse(Identity(2**15), 50).sample(1)[0]
+    answers = []
+    for threads in (1, 2):
+        with threadpool_limits(threads):
+            answers.append(solver(A, y, max_iter=5).coef)
+    assert (answers[0] == answers[1]).all()
