@@ -24,9 +24,9 @@ def cosamp(
 ) -> SparseResult:
     """Recover sparse coefficients by CoSaMP (Needell and Tropp).
 
-    An iteration adds the 2k columns most correlated with the residual, fits them all by least
-    squares, and keeps the k largest coefficients. Fewer are added where the fit would come near
-    M columns and be ill-conditioned. Columns are compared at unit norm.
+    An iteration adds the 2k unused columns most correlated with the residual, fits them all by
+    least squares, and keeps the k largest coefficients. Fewer are added where the fit would come
+    near M columns and be ill-conditioned. Columns are compared at unit norm.
 
     Parameters
     ----------
