@@ -11,7 +11,7 @@ from cssim.core.errors import InputError
 from cssim.core.linalg import unit_rows
 from cssim.core.memory import require_memory
 from cssim.core.parallel import blocks
-from cssim.core.validation import Array, as_numbers, as_rows, check_count
+from cssim.core.validation import Array, as_numbers, as_rows, check_count, read_only
 from cssim.files.contents import shape_text
 from cssim.signals.row_operator import RowMap, RowOperator, map_rows
 
@@ -80,8 +80,7 @@ class Dictionary(ABC):
         for part in blocks(N, 2**18 // K):  # columns, of which there are fewer than atoms
             impulses: Array = np.eye(part.stop - part.start, N, part.start, self.dtype)
             atoms[:, part] = self._analyze(impulses).conj().T
-        atoms.flags.writeable = False
-        return atoms
+        return read_only(atoms)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         """Stand for `atoms`, so that a designer can be fitted on the dictionary itself."""
@@ -129,10 +128,10 @@ class MatrixDictionary(Dictionary):
         array = np.atleast_2d(as_numbers(atoms, "atoms"))
         self.n_atoms, self.shape = len(array), array.shape[1:]
         self.dtype = complex if array.dtype.kind == "c" else float
-        self.atoms = unit_rows(as_rows(array.reshape(self.n_atoms, self.n_features), "atoms"))
+        rows = as_rows(array.reshape(self.n_atoms, self.n_features), "atoms", check=False)
+        self.atoms = read_only(unit_rows(rows))
         if not (used := self.atoms.any(axis=1)).all():
             raise InputError(f"atom {used.argmin()} is zero, so it has no direction")
-        self.atoms.flags.writeable = False
 
     def _synthesize(self, coef: Array) -> Array:
         return coef @ self.atoms
