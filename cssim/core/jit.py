@@ -1,6 +1,9 @@
 """The one way in which kernels are compiled."""
 
 from collections.abc import Callable
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
 from typing import Any
 
 import numba
@@ -9,7 +12,16 @@ import numba
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
 
 
+@cache
+def _stamp(folder: Path) -> str:
+    """Return a digest of a folder's kernels, and of the way in which they are compiled."""
+    files = Path(__file__), *sorted(folder.glob("_*kernels.py"))
+    return sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:8]
+
+
 def _compiled(function: Callable[..., Any], **options: bool) -> Callable[..., Any]:
+    # Numba's cache goes by a kernel's name and own file, and would miss a change in one it calls.
+    function.__qualname__ += "_" + _stamp(Path(function.__code__.co_filename).parent)
     common = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
     settings: dict[str, Any] = common | options | {"no_cfunc_wrapper": True}
     try:
