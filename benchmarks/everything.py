@@ -3,6 +3,7 @@
 Each job is timed through the import, as a scenario (`cssim.run`), and on its smallest and largest
 input through the command line, with the store, figures and report. The ratio is the peer's time
 over the import's. Memory is the peak of the import's arrays. The jobs are in cases/.
+Set CSSIM_VARIANT to a new number for sizes and signals that no earlier run has seen.
 """
 
 import argparse
@@ -155,6 +156,7 @@ def main():
         for index, name in enumerate(inputs)
     ]
     warnings.simplefilter("ignore")
+    print("BLAS kernels:", *{library.get("architecture") for library in BLAS.info()}, "\n")
     (growth if options.growth else speed)(jobs, options)
 
 

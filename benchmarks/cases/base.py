@@ -13,8 +13,20 @@ from common import data_dir
 import cssim
 
 FASHION = Path(os.environ.get("CSSIM_FASHION", "/usr/share/datasets/fashion-mnist"))
+#: Any other than 0 draws other sizes and signals, so that nothing was tuned to them.
+VARIANT = int(os.environ.get("CSSIM_VARIANT", 0))
+
+
+def varied(*sizes):
+    """Return some sizes, each times a factor from 2/3 to 3/2 that the variant draws."""
+    factors = 1.5 ** np.random.default_rng([VARIANT, *sizes]).uniform(-1, 1, len(sizes))
+    return [round(size * f) for size, f in zip(sizes, factors, strict=True)] if VARIANT else sizes
+
+
 #: The signals in each input, from small to large. `--growth` takes ten times as many.
-COUNTS = {"COIL-20": 140, "radar": 300, "wide": 200, "tall": 20_000, "Fashion": 3000}
+NAMES = "COIL-20", "radar", "wide", "tall", "Fashion"
+COUNTS = dict(zip(NAMES, varied(140, 300, 200, 20_000, 3000), strict=True))
+WIDTHS = dict(zip(("radar", "wide", "tall"), varied(128, 4096, 32), strict=True))
 #: (role, kind) -> the names of its inputs, small first, and a function (input, scale) -> Case.
 ENTRIES = {}
 scratch = tempfile.TemporaryDirectory(prefix="cssim-everything-")
@@ -51,31 +63,32 @@ def entry(role, *kinds, inputs=("small", "large")):
 @cache
 def _fashion():
     images = cssim.read_array(FASHION / "train-images-idx3-ubyte.gz")
-    return images, cssim.read_array(FASHION / "train-labels-idx1-ubyte.gz").ravel()
+    labels = cssim.read_array(FASHION / "train-labels-idx1-ubyte.gz").ravel()
+    return [np.roll(array, 7001 * VARIANT, axis=0) for array in (images, labels)]
 
 
 @cache
 def _coil():
     model = cssim.read_signals(data_dir() / "COIL20.mat", "X", labels="Y")
-    order = np.random.default_rng(0).permutation(len(model.X))
+    order = np.random.default_rng(VARIANT).permutation(len(model.X))
     return model.X[order], model.labels[order]
 
 
 def labelled(name, n):
     """Return n signals of an input as rows, and their classes."""
-    rng = np.random.default_rng(n)
+    rng = np.random.default_rng(n + VARIANT)
     if name == "Fashion":
         return _fashion()[0][:n].reshape(n, -1) / 255.0, _fashion()[1][:n]
     if name == "COIL-20":
         return _coil()[0][:n], _coil()[1][:n]
     if name == "radar":
-        drawn = cssim.SimulatedRadar().draw(n, rng)
+        drawn = cssim.SimulatedRadar(size=WIDTHS[name]).draw(n, rng)
         return drawn.X, (drawn.parameters[:, 0] // 90).astype(int)
-    return rng.standard_normal((n, 4096 if name == "wide" else 32)), rng.integers(4, size=n)
+    return rng.standard_normal((n, WIDTHS[name])), rng.integers(4, size=n)
 
 
 def signals(name, scale, most=10**9):
-    return labelled(name, min(COUNTS[name], most) * scale)[0]
+    return labelled(name, min(COUNTS[name], *varied(most)) * scale)[0]
 
 
 def saved(array, name="X"):

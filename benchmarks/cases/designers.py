@@ -11,10 +11,10 @@ from sklearn.decomposition import PCA, TruncatedSVD
 from threadpoolctl import threadpool_limits
 
 import cssim
-from cases.base import COUNTS, Case, entry, labelled, saved, shape, signals, study
+from cases.base import COUNTS, Case, entry, labelled, saved, shape, signals, study, varied
 from cssim.study.adapters import Transformer
 
-M, NOISE = 12, (0.1, 0.16, 0.25)
+(M,), NOISE = varied(12), (0.1, 0.16, 0.25)
 RANDOM = {
     "gaussian": cssim.Gaussian,
     "rademacher": cssim.Rademacher,
@@ -38,7 +38,8 @@ def on_file(X, rows, kind, **keys):
 
 @entry("designer", *RANDOM)
 def random(kind, name, scale):
-    rows, N = (20 * scale, 1024) if name == "small" else (100 * scale, 4096)
+    (rows,), N = (varied(20), 1024) if name == "small" else (varied(100), 4096)
+    rows *= scale
     design, (peer, draw) = RANDOM[kind](rows), random_designs.design_peers(rows, N)[RANDOM[kind]]
     X = np.random.default_rng(0).random((4, N))
     ours = (lambda: design.fit(X)) if peer == "scikit-learn" else lambda: design.draw(N)
@@ -85,7 +86,7 @@ def numpy_pca(X, most):
 @entry("designer", "pca", inputs=COUNTS)
 def pca(kind, name, scale):
     X = signals(name, scale)
-    n_pairs = min(len(X) * (len(X) - 1) // 2, 20_000 * scale)
+    n_pairs = min(len(X) * (len(X) - 1) // 2, varied(20_000)[0] * scale)
     ours, peers = cssim.PCA(M, n_pairs=n_pairs), {"NumPy": lambda: numpy_pca(X, n_pairs)}
     runs, growth = on_file(X, M, kind, n_pairs=n_pairs), 1000 if len(X) < X.shape[1] else 10
     return Case(shape(X), lambda: ours.fit(X), peers, *runs, growth=growth)
@@ -222,7 +223,7 @@ def numpy_whitening(atoms):
 @entry("designer", "whitening", "elad", "coherence_numax")
 def for_atoms(kind, name, scale):
     """Take as atoms Fashion-MNIST's images less their means, at every 16th or 8th pixel."""
-    K, step = (60, 16) if name == "small" else (150, 8)
+    (K,), step = (varied(60), 16) if name == "small" else (varied(150), 8)
     atoms = labelled("Fashion", K * scale)[0][:, 5::step]
     atoms = atoms - atoms.mean(axis=1, keepdims=True) + 1e-3 * labelled("wide", 1)[0][0, 5:784:step]
     atoms /= np.linalg.norm(atoms, axis=1, keepdims=True)

@@ -16,14 +16,14 @@ from sklearn.datasets import load_digits
 from sklearn.decomposition import MiniBatchDictionaryLearning
 
 import cssim
-from cases.base import Case, entry, labelled, saved, scratch, shape, signals, study
+from cases.base import Case, entry, labelled, saved, scratch, shape, signals, study, varied
 from cssim.signals.coil import Coil20
 from cssim.signals.dataset import DataFile
 from cssim.signals.descriptors import GradientHistograms
 from cssim.signals.image import Image
 from cssim.signals.radar import CVDomes
 
-DRAWS = {"small": 200, "large": 8000}
+DRAWS = dict(zip(("small", "large"), varied(200, 8000), strict=True))
 MANIFOLDS = {
     "disk": (cssim.Disk(5.5), {"radius": 5.5}, manifolds.numpy_disks),
     "square": (cssim.Square(5.5), {"side": 5.5}, manifolds.numpy_squares),
@@ -148,7 +148,9 @@ def patches(kind, name, scale):
 
 @entry("signal", "gradient_histograms")
 def descriptors(kind, name, scale):
-    images = labelled("Fashion", (100 if name == "small" else 2000) * scale)[0].reshape(-1, 28, 28)
+    images = labelled("Fashion", varied(100 if name == "small" else 2000)[0] * scale)[0].reshape(
+        -1, 28, 28
+    )
     options = {"orientations": 8, "pixels_per_cell": (4, 4), "cells_per_block": (7, 7)}
     source = {"kind": "file", "path": saved(images), "samples_axis": 0}
     return Case(
@@ -161,7 +163,7 @@ def descriptors(kind, name, scale):
 
 @entry("dictionary", "identity", "dct", "fourier", "wavelet", "gabor", "union", "gaussian", "file")
 def dictionary(kind, name, scale):
-    X = labelled("Fashion", (100 if name == "small" else 2000) * scale)[0]
+    X = labelled("Fashion", varied(100 if name == "small" else 2000)[0] * scale)[0]
     X = X[:, 352:448].copy() if name == "small" else X
     N, pixels = X.shape[1], {"size": X.shape[1]}
     parts = [{"kind": "identity"} | pixels, {"kind": "dct"} | pixels]

@@ -9,15 +9,15 @@ import sparse_peers
 from sklearn.linear_model import orthogonal_mp_gram
 
 import cssim
-from cases.base import COUNTS, Case, entry, labelled, saved, shape, signals, study
+from cases.base import COUNTS, Case, entry, labelled, saved, shape, signals, study, varied
 
 #: M, K and the sparsity. The atoms are an input's signals less their mean, randomly projected.
 SHAPES = {
-    "COIL-20": (40, 140, 3),
-    "radar": (60, 300, 5),
-    "wide": (50, 2000, 4),
-    "tall": (400, 100, 10),
-    "Fashion": (200, 900, 12),
+    "COIL-20": varied(40, 140, 3),
+    "radar": varied(60, 300, 5),
+    "wide": varied(50, 2000, 4),
+    "tall": varied(400, 100, 10),
+    "Fashion": varied(200, 900, 12),
 }
 BATCHES = [*SHAPES]
 SINGLES = [f"{name}, one signal" for name in SHAPES]
@@ -27,7 +27,7 @@ def problem(kind, name, scale, noise=0.0, **keys):
     """Return A, k, X, Y and the scenario. The batch grows, or for one signal the atoms."""
     name, single, _ = name.partition(", one signal")
     (M, K, k), rng = SHAPES[name], np.random.default_rng(0)
-    n, K = (1, K * scale) if single else ((50 if name == "radar" else 300) * scale, K)
+    n, K = (1, K * scale) if single else (varied(50 if name == "radar" else 300)[0] * scale, K)
     if name in ("wide", "tall"):
         A = rng.standard_normal((M, K))
     else:
@@ -129,8 +129,8 @@ def numpy_lmmse(Phi, X, Y):
 
 
 @entry("solver", "pseudo_inverse", "lmmse", "manifold_search", inputs=COUNTS)
-def from_training(kind, name, scale, M=16):
-    both = signals(name, scale)
+def from_training(kind, name, scale):
+    both, (M,) = signals(name, scale), varied(16)
     X, test = both[::2].copy(), both[1::2]
     Phi = cssim.Gaussian(M).fit(X).components_
     Y = test @ Phi.T

@@ -8,7 +8,7 @@ from sklearn.linear_model import orthogonal_mp_gram
 from sklearn.neighbors import NearestNeighbors
 
 import cssim
-from cases.base import COUNTS, Case, entry, labelled, saved, shape, study
+from cases.base import COUNTS, Case, entry, labelled, saved, shape, study, varied
 from cases.signals import picture_file
 from cases.solvers import searches
 from cssim.core.registry import registered
@@ -18,7 +18,7 @@ from cssim.signals.image import load_picture
 from cssim.study.sensor import Noise, Sensor
 from cssim.study.tasks.base import Trials
 
-M, SNR_DB = 16, 10
+(M,), SNR_DB = varied(16), 10
 
 
 def score(task, sensor, test, partners=None):
@@ -88,7 +88,7 @@ SCRIPTS = {
 
 @entry("task", *SCRIPTS, inputs=COUNTS)
 def on_data(kind, name, scale):
-    X, labels = labelled(name, min(COUNTS[name], 6000) * scale)
+    X, labels = labelled(name, min(COUNTS[name], *varied(6000)) // 2 * 2 * scale)
     model, half = cssim.Dataset(X, labels, labels), len(X) // 2
     train, test = model.population[:half], model.population[half:]
     Phi, keys = cssim.Gaussian(M).fit(X).components_, {"known": True} if kind == "detect" else {}

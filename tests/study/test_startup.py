@@ -24,15 +24,15 @@ def package(tmp_path, monkeypatch):
 
 def test_a_postponed_module_is_imported_when_it_is_used(package):
     with postponed("heavy.part"):
-        import heavy.part as early
+        early = __import__("heavy.part").part
     assert "heavy.part" not in sys.modules and not hasattr(sys.modules["heavy"], "part")
     assert early.VALUE == 7 and "VALUE" in vars(sys.modules["heavy.part"])
 
 
 def test_a_postponed_module_that_is_used_at_once_is_the_real_one(package):
     with postponed("heavy.part"):
-        from heavy.part import VALUE
-    assert VALUE == 7 and sys.modules["heavy"].part is sys.modules["heavy.part"]
+        value = __import__("heavy.part", fromlist=["VALUE"]).VALUE
+    assert value == 7 and sys.modules["heavy"].part is sys.modules["heavy.part"]
 
 
 def test_the_components_load_without_the_heavy_libraries_which_still_work():
