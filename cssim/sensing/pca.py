@@ -1,12 +1,13 @@
 """Principal components, of the secants or of the points."""
 
+from collections.abc import Callable
 from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from cssim.core.leading import leading_axes
-from cssim.core.linalg import complete_rows, fix_phases
+from cssim.core.linalg import complete_rows, fix_phases, inner, product
 from cssim.core.registry import register
 from cssim.core.validation import Array, check_choice, make_rng
 from cssim.secants.frame import Frame
@@ -74,21 +75,18 @@ class PCA(PreparedDesigner):
         self._selection().require_labels(labels)
 
     def _prepare(self, X: Array, y: ArrayLike | None) -> Rows:
-        points = Frame(X, ordered=False) if len(X) < X.shape[1] else Points(X)
+        wide, needs_secants = len(X) < X.shape[1], self.on == "secants" or self.rescale
+        points = Frame(X, ordered=False) if wide and needs_secants else Points(X)
         points.require_secants()
-        if self.on == "secants" or self.rescale:
+        if needs_secants:
             selection = self._selection()
             labels, rng = selection.labels(points, y), make_rng(self.random_state)
             pairs = selection.choose(points, labels, rng, _PAIRS, fixed_rows=True)[0]
             moment = secant_moment(points, pairs)
-        scatter = moment if self.on == "secants" else points.scatter()
-        used = np.flatnonzero(scatter.diagonal())  # constant features would only slow this down
-        axes = leading_axes(scatter if len(used) == len(scatter) else scatter[np.ix_(used, used)])
+        axes = _axes_of(moment) if self.on == "secants" else _point_axes(points)
 
         def rows(design: Designer) -> Array:
-            M = design._n_rows(X.shape[1])
-            W = np.zeros((len(scatter), min(M, len(used))), scatter.dtype)
-            W[used] = axes(M)
+            W = axes(M := design._n_rows(X.shape[1]))
             columns = points.lift(W).T
             if isinstance(points, Frame):  # whose weakest axes are orthonormal only roughly
                 columns = np.linalg.qr(columns)[0]
@@ -97,3 +95,25 @@ class PCA(PreparedDesigner):
             return np.ascontiguousarray(Phi / np.sqrt(gain if gain > 0 else 1.0))
 
         return rows
+
+
+def _axes_of(moment: Array) -> Callable[[int], Array]:
+    """Return `leading_axes` without the constant features, which would only slow it down."""
+    used = np.flatnonzero(moment.diagonal())
+    leading = leading_axes(moment if len(used) == len(moment) else moment[np.ix_(used, used)])
+
+    def axes(M: int) -> Array:
+        W = np.zeros((len(moment), min(M, len(used))), moment.dtype)
+        W[used] = leading(M)
+        return W
+
+    return axes
+
+
+def _point_axes(points: Points) -> Callable[[int], Array]:
+    """Return the points' leading axes, from the smaller of ``Z^H Z`` and ``Z Z^H``."""
+    if len(points) > points.width:
+        return _axes_of(points.scatter())
+    columns = points.Z.T
+    mixes = leading_axes(inner(columns, columns))
+    return lambda M: np.linalg.qr(product(columns, mixes(M)).conj())[0]

@@ -123,3 +123,13 @@ def test_pca_rows_are_orthonormal_down_to_rounding_level_directions():
     X = np.random.default_rng(0).standard_normal((200, 500)) * 0.9 ** np.arange(500)
     Phi = cssim.PCA(203).fit(X).components_
     np.testing.assert_allclose(Phi @ Phi.T, np.eye(203), atol=1e-12)
+
+
+@pytest.mark.parametrize("unit", [0, 1j])
+def test_pca_on_wide_points_matches_the_svd_and_spans_a_close_pair(unit):
+    X = cloud(12, 50, unit)
+    X[1] = X[0] + 1e-7 * X[1]
+    V = np.linalg.svd(X - X.mean(axis=0))[2][:5].conj()
+    Phi = cssim.PCA(5, on="points").fit(X).components_
+    np.testing.assert_allclose(abs(Phi @ V.conj().T), np.eye(5), atol=1e-9)
+    assert cssim.distortion(cssim.PCA(11, on="points").fit(X), X).worst < 1e-9

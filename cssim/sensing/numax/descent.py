@@ -105,12 +105,14 @@ def minimise(
     steps: int,
     cap: float = np.inf,
     floor: float = 0.0,
+    enough: float = 0.0,
 ) -> Array:
     """Take some L-BFGS steps from an (r, M) factor, and return the new one.
 
     The preconditioner is a product of a row's and a column's share of the penalty's curvature,
     which suits a factor with orthogonal columns. It is at least `floor` times its mean, which
-    keeps steps out of weak directions. A trace above `cap` is penalised too.
+    keeps steps out of weak directions. A trace above `cap` is penalised too. The descent ends early
+    once steps lower the objective by less than `enough`.
     """
     W = np.array(W, penalty.Z.dtype, order="C")
     Y, w = product(penalty.Z, W), _flat(W)
@@ -121,6 +123,7 @@ def minimise(
     moves, changes = np.empty((2, _MEMORY, len(w)), w.dtype)
     curvature = np.zeros(_MEMORY)
     trace = _Trace(trace_weight, cap, float(w @ w))
+    progress = 10 * enough
     for count in range(steps):
         gradient = _flat(penalty.gradient(Y))
         _kernels.add_scaled(gradient, trace.force(trace.value), w)
@@ -136,6 +139,8 @@ def minimise(
         _kernels.add_scaled(_flat(Y), t, _flat(D))
         penalty.advance(t)
         trace.value += t * (2 * trace.line[0] + t * trace.line[1])
+        if (progress := (progress - slope * t) / 2) < enough:
+            break
     return W
 
 

@@ -19,6 +19,8 @@ _TAUS = (1e-3, 1e-4, 1e-5, 1e-6)
 #: a design that amplifies noise has to earn it.
 _BETTER = 0.97
 _HELD_OUT = 0.2
+#: The last descent ends once a step gains less than this share of the loss that it began with.
+_SETTLED = 2e-4
 
 
 class LeastSquares:
@@ -83,7 +85,8 @@ class LeastSquares:
                     break
                 W, tau, least = trial, candidate, loss
         if not budget.spent():
-            W = minimise(everything, W, tau, 45 if self.split else 150)
+            steps, enough = 45 if self.split else 150, _SETTLED * everything.value(W)
+            W = minimise(everything, W, tau, steps, enough=enough)
         return best_multiple(everything, W), rounds
 
 
