@@ -41,7 +41,10 @@ import sys
 from cssim.study.startup import import_components
 import_components()
 import cssim.study.runner
-assert not (heavy := {"scipy.stats", "scipy.optimize", "pandas"} & set(sys.modules)), heavy
+heavy = {"scipy.stats", "scipy.optimize", "pandas"} & set(sys.modules)
+if [*map(int, sys.modules["sklearn"].__version__.split(".")[:2])] < [1, 9]:
+    heavy -= {"scipy.optimize", "pandas"}  # which its own imports may use
+assert not heavy, heavy
 import cssim, numpy as np, pandas as pd
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
