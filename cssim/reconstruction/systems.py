@@ -9,7 +9,6 @@ import numpy as np
 from cssim.core.errors import InputError
 from cssim.core.linalg import as_real
 from cssim.core.parallel import blocks, serial_blas, thread_map
-from cssim.core.transpose import transpose
 from cssim.core.validation import Array, as_numbers
 from cssim.reconstruction import _matrix_kernels as kernels
 from cssim.reconstruction._support_kernels import subtract_sparse
@@ -27,7 +26,7 @@ def as_floats(values: Any, name: str) -> Array:
     if values.flags.carray:
         return values
     if values.ndim == 2 and values.size > 4096 and values.T.flags.carray:
-        transpose(values.T, copy := np.empty(values.shape, values.dtype))
+        kernels.transpose(values.T, copy := np.empty(values.shape, values.dtype))
         return copy
     return values.copy()
 
@@ -75,7 +74,7 @@ class DenseSystem:
     def atoms(self) -> Array:
         """All the unit columns as rows, (K, M)."""
         entries, scales, atoms, ready, _ = self.matrix
-        transpose(entries, atoms)
+        kernels.transpose(entries, atoms)
         np.multiply(parts := as_real(atoms), scales[:, None], out=parts)
         ready.fill(True)
         return atoms
