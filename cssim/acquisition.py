@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.linalg import norm
 
 from cssim.core.errors import InputError
-from cssim.core.linalg import as_real, measure, real_form, squared_norms
+from cssim.core.linalg import as_real, measure, squared_norms
 from cssim.core.normal import normal
 from cssim.core.validation import (
     Array,
@@ -35,10 +35,7 @@ def project(X: ArrayLike, Phi: Array, name: str = "X") -> Array:
     """
     rows = as_rows(X, name, Phi.shape[1], check=False)
     with np.errstate(invalid="ignore"):
-        if rows.dtype.kind == "f" and Phi.dtype.kind == "c":
-            Y = measure(rows, real_form(Phi, False)).view(complex)
-        else:
-            Y = measure(rows, Phi)
+        Y = measure(rows, Phi)
     if not np.isfinite(as_real(Y)).all():
         as_matrix(Phi)
         as_rows(rows, name)

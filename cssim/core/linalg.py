@@ -85,6 +85,8 @@ def product(A: Array, B: Array) -> Array:
 
 def measure(X: Array, Phi: Array) -> Array:
     """Return ``X @ Phi.T``: as `product`, but faster for float64 and few rows of Phi."""
+    if X.dtype == float and Phi.dtype == complex:
+        return measure(X, real_form(Phi, False)).view(complex)
     (n, N), M = X.shape, len(Phi)
     if M > _THIN or N < 48 or not X.dtype == Phi.dtype == float:
         return product(X, Phi.T)

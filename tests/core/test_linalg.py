@@ -32,3 +32,9 @@ def test_products_in_blocks_match_numpy(shape, unit):
     for C in A, A.T:
         if C.shape[1] < 1000:
             np.testing.assert_allclose(inner(C, C), C.conj().T @ C, atol=1e-9)
+
+
+def test_measure_takes_complex_rows_for_real_signals():
+    X, real, imaginary = np.random.default_rng(0).standard_normal((3, 7, 60))
+    Phi = np.asfortranarray(real + 1j * imaginary)
+    np.testing.assert_allclose(measure(X, Phi), X @ Phi.T, atol=1e-12)
