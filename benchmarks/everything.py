@@ -24,8 +24,8 @@ from study import measure
 from threadpoolctl import ThreadpoolController
 
 import cssim
-from cssim.cli import app
-from cssim.study.catalogue import load_catalogue
+from cssim.cli.main import app
+from cssim.study.scenario.catalogue import load_catalogue
 
 TARGET = 2
 BLAS = ThreadpoolController().select(user_api="blas")

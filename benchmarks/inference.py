@@ -4,7 +4,7 @@ import numpy as np
 from common import header, row
 
 import cssim
-from cssim.acquisition import Acquisition
+from cssim.acquisition.acquisition import Acquisition
 from cssim.inference.estimation import ParameterEstimator, cramer_rao
 from cssim.signals.shapes import Disk, Square
 

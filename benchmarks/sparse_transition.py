@@ -9,7 +9,7 @@ from common import header, row
 from sklearn.linear_model import LogisticRegression
 
 import cssim
-from cssim.reconstruction.transition import l1_transition
+from cssim.reconstruction.sparse.l1.transition import l1_transition
 
 N, MATRICES, SIGNALS = 400, 10, 40
 

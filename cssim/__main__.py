@@ -1,5 +1,5 @@
 """``python -m cssim`` is the command line."""
 
-from cssim.cli import main
+from cssim.cli.main import main
 
 main()

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cssim import InputError
-from cssim.acquisition import Acquisition
+from cssim.acquisition.acquisition import Acquisition
 from cssim.core.linalg import real_form
 from cssim.inference.whitener import Whitener
 

@@ -10,15 +10,15 @@ import numpy as np
 import pytest
 
 import cssim
-from cssim.cli import main
-from cssim.study.outputs import redraw
+from cssim.cli.main import main
+from cssim.study.report.write import redraw
 
 
 @pytest.fixture
 def cli(tmp_path, monkeypatch, capsys):
     """Run a command in a folder that holds data.npy; return its status and all that it printed."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("cssim.study.outputs.paint", lambda results: [])
+    monkeypatch.setattr("cssim.study.report.write.paint", lambda results: [])
     np.save("data.npy", np.random.default_rng(0).standard_normal((30, 12)) / np.arange(1, 13) ** 2)
 
     def call(command):
@@ -53,7 +53,7 @@ def test_new_dry_run_run_and_report(cli):
 
 def test_the_command_draws_what_the_import_draws(tmp_path):
     (tmp_path / "signal.py").write_text("open('imported', 'w')")  # a user's own file
-    script = "import sys; del sys.path[0]; from cssim.cli import main; main()"
+    script = "import sys; del sys.path[0]; from cssim.cli.main import main; main()"
     if sys.platform == "linux" and len(os.sched_getaffinity(0)) > 1:  # the painters must do it all
         script = f"import atexit; atexit.register(lambda: print(*sys.modules)); {script}"
     options = "run digits --set sensing=gaussian --set trials=50 --out out"

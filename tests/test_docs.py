@@ -23,11 +23,11 @@ from matplotlib import pyplot
 from sklearn.datasets import load_digits
 
 import cssim
-from cssim.cli import main
+from cssim.cli.main import main
 from cssim.core import registry
-from cssim.study.catalogue import load_catalogue
-from cssim.study.runner import plan_study
-from cssim.study.shipped import shipped
+from cssim.study.run import plan_study
+from cssim.study.scenario.catalogue import load_catalogue
+from cssim.study.scenario.shipped import shipped
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *sorted((ROOT / "docs").rglob("*.md"))]

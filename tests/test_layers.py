@@ -3,7 +3,8 @@ from pathlib import Path
 
 import cssim
 
-LAYERS = "cli study reconstruction inference sensing signals acquisition secants search files core"
+LAYERS = """cli study tasks reconstruction inference sensing priors signals acquisition secants
+search files core"""
 
 
 def imported_names(path):

@@ -5,8 +5,8 @@ import pytest
 import scipy.io
 
 import cssim
-from cssim.study.document import read_file
-from cssim.study.shipped import shipped
+from cssim.study.scenario.shipped import shipped
+from cssim.study.scenario.yaml_tree import read_file
 
 #: What else is cut down, and made-up files in the layouts of the outside data.
 CHANGES = {

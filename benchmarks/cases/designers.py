@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 import cssim
 from cases.base import COUNTS, Case, entry, labelled, saved, shape, signals, study, varied
-from cssim.study.adapters import Transformer
+from cssim.study.scenario.adapters import Transformer
 
 (M,), NOISE = varied(12), (0.1, 0.16, 0.25)
 RANDOM = {

@@ -14,8 +14,10 @@ _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
 
 @cache
 def _stamp(folder: Path) -> str:
-    """Return a digest of a folder's kernels, and of the way in which they are compiled."""
-    files = Path(__file__), *sorted(folder.glob("_*kernels.py"))
+    """Return a digest of the kernels that those of a folder may call: its own and its parent's."""
+    files = [Path(__file__)]
+    for place in (folder.parent, folder):
+        files += sorted(place.glob("_*kernels.py"))
     return sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:8]
 
 

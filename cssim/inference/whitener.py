@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cssim.acquisition import project
+from cssim.acquisition.acquisition import project
 from cssim.core.errors import InputError
 from cssim.core.linalg import product, real_form
 from cssim.core.validation import Array, as_matrix, as_rows, check_range

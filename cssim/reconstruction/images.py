@@ -12,9 +12,9 @@ from scipy.sparse.linalg import aslinearoperator
 
 from cssim.core.errors import InputError
 from cssim.core.validation import Array, as_matrix, as_numbers, as_rows, check_range
-from cssim.reconstruction.basis_pursuit import basis_pursuit
-from cssim.reconstruction.problem import SparseResult
-from cssim.sensing.random_base import FastDesigner
+from cssim.reconstruction.sparse.batch import SparseResult
+from cssim.reconstruction.sparse.l1.basis_pursuit import basis_pursuit
+from cssim.sensing.random.base import FastDesigner
 from cssim.signals.dictionaries.base import Dictionary, Size, as_shape
 from cssim.signals.dictionaries.dct import DCT
 from cssim.signals.dictionaries.wavelet import Wavelet

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import lapack
 
-from cssim.acquisition import Acquisition
+from cssim.acquisition.acquisition import Acquisition
 from cssim.core.errors import InputError
 from cssim.core.linalg import UNPACKED, as_real, pieces
 from cssim.core.parallel import blocks, serial_blas, thread_map

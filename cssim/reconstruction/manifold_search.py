@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cssim.acquisition import Acquisition
+from cssim.acquisition.acquisition import Acquisition
 from cssim.core.registry import register
 from cssim.core.validation import Array, check_count
 from cssim.inference.matcher import Match, Matcher

@@ -73,7 +73,7 @@ class Designer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator,
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the design to .npz, for `cssim.load`, or its bare matrix to .npy, .mat or .csv."""
-        from cssim.sensing.storage import save
+        from cssim.sensing.load import save
 
         check_is_fitted(self, "components_")
         save(self, path)

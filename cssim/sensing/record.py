@@ -86,7 +86,7 @@ def _decode(value: Any, entries: Mapping[str, Entry], file: Path) -> Any:
 
 def _record_class(name: str) -> Callable[..., Any]:
     if name == "Certificate":
-        from cssim.sensing.numax.certificate import Certificate
+        from cssim.secants.certificate import Certificate
 
         return Certificate
     return SimpleNamespace

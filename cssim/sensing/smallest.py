@@ -9,11 +9,11 @@ from cssim.core.errors import InputError
 from cssim.core.parallel import serial_blas
 from cssim.core.progress import logger
 from cssim.core.validation import as_matrix, as_rows, check_range
+from cssim.secants.certificate import audit
+from cssim.secants.constraints import Constraints
 from cssim.secants.frame import Frame
 from cssim.secants.scan import Scanner
 from cssim.sensing.base import PreparedDesigner
-from cssim.sensing.numax.certificate import audit
-from cssim.sensing.numax.constraints import Constraints
 
 
 @serial_blas()

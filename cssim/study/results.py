@@ -6,9 +6,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 from cssim.core.errors import InputError
-from cssim.study.pictures import Picture, restore
-from cssim.study.store import FILE_NAME, Store, study_folder
-from cssim.study.tasks.base import Metric
+from cssim.study.storage.store import FILE_NAME, Store, study_folder
+from cssim.tasks.base import Metric
+from cssim.tasks.pictures import Picture, restore
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -108,8 +108,8 @@ class Results:
         """Plot a metric, by default the main one, with its 95% intervals."""
         from matplotlib import pyplot
 
-        from cssim.study.plots import curves
-        from cssim.study.style import styled
+        from cssim.study.report.metric_plots import curves
+        from cssim.study.report.style import styled
 
         name = metric or next(iter(self.metrics))
         if name not in self.metrics:

@@ -26,7 +26,7 @@ def import_components() -> None:
     # temporary array back to the system, and pays for its pages again at the next.
     bytes(31 * 2**20)
     with postponed(*_UNUSED.split()):
-        importlib.import_module("cssim.study.catalogue").import_own()
+        importlib.import_module("cssim.study.scenario.catalogue").import_own()
     gc.freeze()  # or the next collection would go through all that was imported
 
 

@@ -3,7 +3,7 @@ import pytest
 
 import cssim
 from cssim import InputError
-from cssim.acquisition import Acquisition
+from cssim.acquisition.acquisition import Acquisition
 from cssim.inference.estimation import ParameterEstimator, cramer_rao
 from cssim.signals.function import FunctionManifold
 from cssim.signals.pulses import Chirp

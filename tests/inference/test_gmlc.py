@@ -7,7 +7,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import cssim
 from cssim import GMLC, InputError, NuMax
-from cssim.acquisition import Acquisition
+from cssim.acquisition.acquisition import Acquisition
 from cssim.inference.retrieval import Retriever
 from cssim.signals.dataset import Digits
 from cssim.signals.shapes import Disk, Square

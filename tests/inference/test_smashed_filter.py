@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import norm
 
 from cssim import InputError, SmashedFilter
-from cssim.acquisition import Acquisition
+from cssim.acquisition.acquisition import Acquisition
 from cssim.signals.pulses import Chirp
 
 TRIALS = 40_000

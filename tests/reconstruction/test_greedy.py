@@ -6,8 +6,8 @@ from scipy.sparse.linalg import aslinearoperator
 from sklearn.linear_model import orthogonal_mp
 
 import cssim
-from cssim.reconstruction import systems
-from cssim.reconstruction.oracle import oracle
+from cssim.reconstruction.sparse import matrices as systems
+from cssim.reconstruction.sparse.oracle import oracle
 
 GREEDY = [cssim.omp, cssim.cosamp, cssim.subspace_pursuit, cssim.iht]
 

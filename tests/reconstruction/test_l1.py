@@ -10,8 +10,8 @@ from scipy.sparse.linalg import aslinearoperator
 from sklearn.linear_model import Lasso
 
 import cssim
-from cssim.reconstruction import systems
-from cssim.reconstruction.transition import l1_transition
+from cssim.reconstruction.sparse import matrices as systems
+from cssim.reconstruction.sparse.l1.transition import l1_transition
 
 RNG = np.random.default_rng(0)
 TWICE = RNG.standard_normal((16, 20))

@@ -13,8 +13,9 @@ from threadpoolctl import threadpool_limits
 
 import cssim
 from cssim.core.registry import registered
-from cssim.reconstruction import sparse_solvers, systems
-from cssim.reconstruction.oracle import oracle
+from cssim.reconstruction.sparse import matrices as systems
+from cssim.reconstruction.sparse import solvers as sparse_solvers
+from cssim.reconstruction.sparse.oracle import oracle
 from cssim.signals.base import Samples
 from cssim.signals.dictionaries.identity import Identity
 from cssim.signals.sparse import Sparse

@@ -6,10 +6,10 @@ from numpy.testing import assert_allclose
 from scipy.spatial.distance import pdist
 
 import cssim
-from cssim.sensing import coherence_objective
-from cssim.sensing.atom_space import AtomSpace
-from cssim.sensing.coherence_descent import descend
-from cssim.sensing.coherence_objective import MeanModulus, NormAndNoise, PowerNorm
+from cssim.sensing.coherence import objectives as coherence_objective
+from cssim.sensing.coherence.atom_space import AtomSpace
+from cssim.sensing.coherence.descent import descend
+from cssim.sensing.coherence.objectives import MeanModulus, NormAndNoise, PowerNorm
 from cssim.signals.dictionaries.dct import DCT
 from cssim.signals.dictionaries.gaussian import GaussianAtoms
 from cssim.signals.dictionaries.wavelet import Wavelet

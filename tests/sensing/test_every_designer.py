@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
 import cssim
-from cssim.study.catalogue import load_catalogue
+from cssim.study.scenario.catalogue import load_catalogue
 
 # A saved matrix has one width, and an adapter needs something to adapt: each has its own tests.
 DESIGNERS = {

@@ -8,7 +8,7 @@ import os, time
 import numpy as np
 import cssim
 from cssim.signals.base import Samples, SignalModel
-from cssim.study.tasks.base import Metric, Task
+from cssim.tasks.base import Metric, Task
 
 @cssim.register("signal", "white")
 class White(SignalModel):
@@ -83,4 +83,4 @@ def scenario_file(tmp_path):
 @pytest.fixture
 def no_figures(monkeypatch):
     """Skip the drawing, which takes most of a tiny study's time."""
-    monkeypatch.setattr("cssim.study.outputs.paint", lambda results: [])
+    monkeypatch.setattr("cssim.study.report.write.paint", lambda results: [])

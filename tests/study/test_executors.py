@@ -12,7 +12,8 @@ import pytest
 
 import cssim
 from cssim.core.parallel import thread_count
-from cssim.study import executors, workers
+from cssim.study.execution import local as executors
+from cssim.study.execution import remote as workers
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 needs_two_cores = pytest.mark.skipif(thread_count() < 2, reason="a pool needs two cores")
@@ -71,7 +72,7 @@ cssim.run({str(path)!r}, {str(tmp_path / "out")!r}, jobs=1)"""
 SCRIPT = """
 import os, numpy as np, threadpoolctl, cssim
 from cssim.core.parallel import thread_count
-from cssim.study.tasks.base import Metric, Task
+from cssim.tasks.base import Metric, Task
 
 class Threads(Task):
     def metrics(self, model):
@@ -144,7 +145,7 @@ class Immediate(workers.Workers):
 def test_jobs_that_share_signals_travel_together(study, monkeypatch):
     study |= {"sensing": "gaussian", "measurements": [2, 3, 4], "trials": 1200}
     expected, executor = cssim.run(study).table, Immediate()
-    monkeypatch.setattr("cssim.study.runner.Local", lambda jobs: executor)
+    monkeypatch.setattr("cssim.study.run.Local", lambda jobs: executor)
     assert cssim.run(study).table.equals(expected)
     assert [(500, 4), (500, 3), (500, 2)] in executor.bundles
     assert all(len({start for start, _ in bundle}) == 1 for bundle in executor.bundles)

@@ -8,9 +8,12 @@ from matplotlib import pyplot
 from matplotlib.figure import Figure
 
 import cssim
-from cssim.study import gallery, jobs, painters, plots, style
-from cssim.study.outputs import redraw
-from cssim.study.pictures import Curve, Montage
+from cssim.study.report import metric_plots as plots
+from cssim.study.report import painters, style
+from cssim.study.report import picture_plots as gallery
+from cssim.study.report.write import redraw
+from cssim.study.trials import score_job as jobs
+from cssim.tasks.pictures import Curve, Montage
 
 LABELS = ["<script>alert(1)</script>", r"_$\frac{$ ../x", "=1+1"]
 
@@ -80,5 +83,5 @@ def test_figures_are_drawn_here_if_a_painter_has_died(study, monkeypatch):
     results, (ours, theirs) = cssim.run(study | {"trials": 20}), Pipe()
     theirs.close()
     monkeypatch.setattr(painters, "_painters", [ours])
-    monkeypatch.setattr("cssim.study.figures.save", lambda section, name, title, draw: name)
+    monkeypatch.setattr("cssim.study.report.figures.save", lambda section, name, title, draw: name)
     assert next(painters.paint(results)) == "energy"

@@ -11,12 +11,12 @@ from sklearn.random_projection import GaussianRandomProjection
 
 import cssim
 from cssim.signals.dataset import Dataset
-from cssim.study import fits
-from cssim.study.adapters import Transformer
-from cssim.study.fingerprint import fingerprint
-from cssim.study.outputs import redraw
-from cssim.study.source import Source
-from cssim.study.store import Store
+from cssim.study.planning.fingerprint import fingerprint
+from cssim.study.report.write import redraw
+from cssim.study.scenario.adapters import Transformer
+from cssim.study.storage.store import Store
+from cssim.study.trials import fit_job as fits
+from cssim.study.trials.data import Source
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 DATA = np.random.default_rng(0).standard_normal((60, 6)) * np.arange(1, 7)

@@ -9,12 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cssim import InputError
-from cssim.study import document, reference
-from cssim.study.catalogue import load_catalogue
-from cssim.study.runner import plan_study
-from cssim.study.scenario import Range
-from cssim.study.settings import read_settings
-from cssim.study.shipped import shipped
+from cssim.cli import reference
+from cssim.study.run import plan_study
+from cssim.study.scenario import yaml_tree as document
+from cssim.study.scenario.catalogue import load_catalogue
+from cssim.study.scenario.schema import Range
+from cssim.study.scenario.shipped import shipped
+from cssim.study.scenario.sweep import read_settings
 
 BASE = """\
 signal: {kind: file, path: data.npy}

@@ -40,7 +40,7 @@ def test_the_components_load_without_the_heavy_libraries_which_still_work():
 import sys
 from cssim.study.startup import import_components
 import_components()
-import cssim.study.runner
+import cssim.study.run
 heavy = {"scipy.stats", "scipy.optimize", "pandas"} & set(sys.modules)
 if [*map(int, sys.modules["sklearn"].__version__.split(".")[:2])] < [1, 9]:
     heavy -= {"scipy.optimize", "pandas"}  # which its own imports may use
@@ -56,4 +56,6 @@ np.testing.assert_allclose(cssim.DCT(4).analyze(np.ones((1, 4))), [[2, 0, 0, 0]]
 
 
 def test_painters_load_neither_numba_nor_scipy():
-    python("import sys, cssim.study.figures; assert not {'numba', 'scipy'} & set(sys.modules)")
+    python(
+        "import sys, cssim.study.report.figures; assert not {'numba', 'scipy'} & set(sys.modules)"
+    )

@@ -6,10 +6,10 @@ from scipy import stats
 
 import cssim
 from cssim.signals.base import Samples, SignalModel
-from cssim.study import statistics
-from cssim.study.statistics import Chunk
-from cssim.study.tasks.base import Metric
-from cssim.study.tasks.distortion import SecantDistortion, _squared_lengths
+from cssim.study.estimates import intervals as statistics
+from cssim.study.estimates.intervals import Chunk
+from cssim.tasks.base import Metric
+from cssim.tasks.distortion import SecantDistortion, _squared_lengths
 
 
 def share_covered(estimates, truth):

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 import cssim
-from cssim.study.fingerprint import code_version
-from cssim.study.outputs import redraw
+from cssim.study.planning.fingerprint import code_version
+from cssim.study.report.write import redraw
 
 # Written once, with the first format, and never again: every release must open it.
 OLD = Path(__file__).with_name("format_1")

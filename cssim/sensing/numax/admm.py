@@ -6,7 +6,7 @@ from cssim.core.linalg import as_real, inner, product
 from cssim.core.memory import require_memory
 from cssim.core.validation import Array
 from cssim.sensing.numax import _admm_kernels
-from cssim.sensing.numax.programme import SecantProgramme
+from cssim.sensing.numax.factored import SecantProgramme
 
 #: The penalty on ``P = L``. That on ``A(L) = q``, beta times this, is balanced between rounds.
 _RHO = 0.5

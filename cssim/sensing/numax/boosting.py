@@ -11,14 +11,14 @@ import numpy as np
 
 from cssim.core.linalg import product
 from cssim.core.validation import Array
+from cssim.secants.constraints import NO_PAIRS, Constraints
 from cssim.secants.frame import Frame
 from cssim.secants.graph import Graph
 from cssim.secants.pairs import class_neighbor_pairs, neighbor_pairs, pair_keys, unique_pairs
 from cssim.secants.points import squared_distances
-from cssim.sensing.numax import _kernels
-from cssim.sensing.numax.budget import Budget
-from cssim.sensing.numax.constraints import NO_PAIRS, Constraints
-from cssim.sensing.numax.descent import minimise
+from cssim.sensing.optim import _kernels
+from cssim.sensing.optim.deadline import Budget
+from cssim.sensing.optim.lbfgs import minimise
 
 #: A wrong vote counts this much as right, so that a hopeless point cannot dominate.
 _FORGIVE = 0.1

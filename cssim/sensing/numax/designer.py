@@ -12,12 +12,12 @@ from cssim.core.linalg import complete_rows, fix_phases, trace_of, unit_rows
 from cssim.core.parallel import serial_blas
 from cssim.core.registry import register
 from cssim.core.validation import Array, as_matrix, check_choice, check_count, check_range
+from cssim.secants.certificate import Certificate, audit
 from cssim.secants.selection import PairKind, Sampling, Selection
 from cssim.sensing.base import PreparedDesigner, Rows
-from cssim.sensing.numax.budget import Budget
-from cssim.sensing.numax.certificate import Certificate, audit
-from cssim.sensing.numax.convex import Solution, principal_columns
 from cssim.sensing.numax.problem import Problem
+from cssim.sensing.optim.deadline import Budget
+from cssim.sensing.optim.multipliers import Solution, principal_columns
 
 _DEFAULT_DELTA = 0.2
 

@@ -7,11 +7,11 @@ import numpy as np
 
 from cssim.core.leading import leading_axes
 from cssim.core.validation import Array
+from cssim.secants.constraints import Constraints
 from cssim.secants.frame import Frame
 from cssim.secants.graph import Graph
-from cssim.sensing.numax.budget import Budget
-from cssim.sensing.numax.constraints import Constraints
-from cssim.sensing.numax.descent import BandPenalty, best_multiple, minimise
+from cssim.sensing.optim.deadline import Budget
+from cssim.sensing.optim.lbfgs import BandPenalty, best_multiple, minimise
 
 #: Weights of the trace that are tried, in this order.
 _TAUS = (1e-3, 1e-4, 1e-5, 1e-6)

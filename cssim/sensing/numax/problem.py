@@ -10,19 +10,19 @@ from numpy.typing import ArrayLike
 from cssim.core.errors import InputError
 from cssim.core.linalg import trace_of
 from cssim.core.validation import Array, make_rng
+from cssim.secants.candidates import Pool
+from cssim.secants.constraints import NO_PAIRS, Constraints, check_bounds, check_weights
 from cssim.secants.frame import Frame
 from cssim.secants.scan import Scanner
 from cssim.secants.selection import Selection, class_indices
-from cssim.sensing.numax import convex
 from cssim.sensing.numax.admm import ADMMProgramme
 from cssim.sensing.numax.boosting import Booster
-from cssim.sensing.numax.budget import Budget
-from cssim.sensing.numax.constraints import NO_PAIRS, Constraints, check_bounds, check_weights
-from cssim.sensing.numax.convex import Solution
+from cssim.sensing.numax.factored import SecantProgramme
+from cssim.sensing.numax.fewest_rows import fewest_rows, least_worst
 from cssim.sensing.numax.least_squares import LeastSquares
-from cssim.sensing.numax.pool import Pool
-from cssim.sensing.numax.programme import SecantProgramme
-from cssim.sensing.numax.rows import fewest_rows, least_worst
+from cssim.sensing.optim import multipliers as convex
+from cssim.sensing.optim.deadline import Budget
+from cssim.sensing.optim.multipliers import Solution
 
 if TYPE_CHECKING:
     from cssim.sensing.numax.designer import NuMax

@@ -8,7 +8,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import cssim
 from cssim import NuMax
-from cssim.sensing.numax import _kernels
+from cssim.sensing.optim import _kernels
 
 pytestmark = pytest.mark.filterwarnings("error::cssim.DesignWarning")
 

@@ -1,0 +1,1 @@
+"""From a signal to its readings: the power budget, noise and quantisers."""

@@ -1,0 +1,123 @@
+"""One design from one data file, and its check on another: ``cssim design`` and ``cssim check``."""
+
+import warnings
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from cssim.core.errors import InputError
+from cssim.core.progress import logger
+from cssim.files.read import FileSignals, read_signals
+from cssim.files.write import check_output
+from cssim.secants.coverage import coverage
+from cssim.secants.distortion import distortion
+from cssim.sensing.base import Designer
+from cssim.sensing.load import check_suffix, load
+from cssim.sensing.smallest import smallest_design
+from cssim.study.scenario import yaml_tree as document
+from cssim.study.scenario.catalogue import load_catalogue, parameters_of
+from cssim.study.scenario.component_spec import transform
+from cssim.study.scenario.sweep import parse_override, read_entry
+from cssim.study.scenario.validate import Reader
+from cssim.study.trials.compiling import watch_compiler
+
+_BAR_WIDTH, _BARS = 40, 20
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Lines for the user; and whether all that was asked for was done."""
+
+    lines: list[str]
+    complete: bool = True
+
+
+def read_data(
+    path: Path, key: str | None, samples_axis: int | None, labels: str | None
+) -> FileSignals:
+    """Read signals, and say what they are."""
+    watch_compiler()
+    data = read_signals(path, key, samples_axis, labels)
+    logger.info("%s: %s", path, data.description, extra={"keep": True})
+    return data
+
+
+def make_design(
+    data: FileSignals,
+    method: str,
+    options: Mapping[str, Any],
+    overrides: Iterable[str],
+    warm_start: Path | None,
+    out: Path,
+    force: bool,
+) -> Outcome:
+    """Fit a design and save it. `options` that are None are left out."""
+    check_suffix(out)
+    given = {name: value for name, value in options.items() if value is not None}
+    node = document.from_python({"kind": method} | given)
+    for text in overrides:
+        node = document.assign(node, *parse_override(text))
+    entry, spec = read_entry(Reader(load_catalogue()), node, key="")
+    inputs = [*data.files, *filter(None, [warm_start])]
+    transform(spec.given, Path, inputs.append)
+    check_output(out, inputs, force)
+    designer: Designer = spec.build()
+    if entry.delta and spec.given.get("n_components"):
+        raise InputError(f"give {method} either --delta or --rows, not both")
+    if not (entry.delta or spec.given.keys() & {"delta", "n_components", "mu"}):
+        raise InputError("give the distortion to allow (--delta), or the number of rows (--rows)")
+    if warm_start:
+        if "init" not in parameters_of(type(designer)):
+            raise InputError(f"{method} cannot start from an earlier design")
+        designer.set_params(init=load(warm_start).components_)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        if entry.delta:
+            design = smallest_design(designer, data.X, entry.delta, data.labels)
+        else:
+            design = designer.fit(data.X, data.labels)
+    design.save(check_output(out, inputs, force))
+    M, N = design.components_.shape
+    kind = f" ({design.description})" if getattr(design, "description", "") else ""
+    certificate = getattr(design, "certificate_", None)
+    lines = [f"{spec.kind}{kind}: {M:,} rows of {N:,}", *map(str, filter(None, [certificate]))]
+    notes = dict.fromkeys(str(warning.message) for warning in caught)
+    lines += [f"note: {note}" for note in notes if not note.endswith(str(certificate))]
+    return Outcome([*lines, f"Saved {out}"], getattr(certificate, "converged", True))
+
+
+def check_design(path: Path, data: FileSignals, delta: float | None) -> Outcome:
+    """Measure a saved design on all secants of some signals, against `delta` or its own."""
+    design = load(path)
+    certificate = getattr(design, "certificate_", None)
+    delta = getattr(certificate, "delta", None) if delta is None else delta
+    found = coverage(design, data.X, delta) if delta is not None else None
+    summary = found or distortion(design, data.X)
+    M, N = design.components_.shape
+    lines = [f"{path}: {M:,} rows of {N:,}"]
+    if certificate:
+        lines.append(f"On its training data: {certificate}")
+    lines.append(
+        f"On these {summary.n_secants:,} secants: "
+        f"worst distortion {summary.worst:.4f}, mean {summary.mean:.4f}"
+    )
+    if not found:
+        return Outcome(
+            [*lines, "Give --delta for a histogram, and the share of secants within it."]
+        )
+    lines.append(
+        f"Within delta = {delta:g}: {found.share:.4%} (95% interval {found.low:.4%} to "
+        f"{found.high:.4%}, if the design has not seen these signals)"
+    )
+    step = -(-len(found.histogram) // _BARS)
+    counts = {
+        k: int(found.histogram[k : k + step].sum()) for k in range(0, len(found.histogram), step)
+    }
+    lines += ["", f"{'distortion':<16}{'secants':>15}"]
+    for k, count in counts.items():
+        low, high = found.edges[k], found.edges[min(k + step, len(found.histogram))]
+        high = max(high, found.worst) if k + step >= len(found.histogram) else high
+        bar = "#" * -(-count * _BAR_WIDTH // max(counts.values()))
+        lines.append(f"{low:.3f} to {high:<7.3f}{count:>15,}  {bar}".rstrip())
+    return Outcome(lines)

@@ -1,0 +1,223 @@
+"""The command line: parsing and printing. Each command imports what it needs when it runs."""
+
+import atexit
+import gc
+import io
+import json
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Context, Exit, Option, Typer
+
+from cssim.core.errors import InputError
+from cssim.study.startup import GC_THRESHOLD, import_components
+
+app = Typer(
+    help="Compressive-sensing simulation: which sensing matrix needs the fewest measurements?",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+Data = Annotated[Path, Argument(metavar="DATA", help="A file of signals, or a folder of images.")]
+Key = Annotated[str | None, Option(help="The array, in a file that holds several.")]
+Axis = Annotated[int | None, Option(help="The axis that runs over the signals.")]
+Overrides = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Set a key; may be repeated.")
+]
+Plugins = Annotated[list[Path] | None, Option("--plugin", help="Include a plug-in file.")]
+
+
+def _version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print("cssim", version("cssim"))
+        raise Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, Option("--version", callback=_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def run(
+    context: Context,
+    scenario: Annotated[str, Argument(metavar="SCENARIO", help="A YAML file, or a shipped name.")],
+    out: Annotated[
+        Path | None, Option(help="The folder for results.  [default: results/NAME]")
+    ] = None,
+    overrides: Overrides = None,
+    jobs: Annotated[int | None, Option(help="Worker processes.  [default: as many as pay]")] = None,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler.")] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Check it and show the grid only.")] = False,
+) -> None:
+    """Run a study, or resume one."""
+    if context.obj and not dry_run:
+        from cssim.study.report import painters
+
+        painters.get_ready()
+    import_components()
+    from cssim.cli import terminal
+    from cssim.files.write import file_stem
+    from cssim.study import run as runner
+    from cssim.study.report import text_tables as tables
+
+    with terminal.showing_progress():
+        plan = runner.plan_study(scenario, overrides or ())
+        folder = out or Path("results", file_stem(plan.settings[0].scenario.name))
+        results = None if dry_run else runner.run_plan(plan, folder, jobs, scheduler)
+    if results is None:
+        terminal.print_table(tables.grid_table(plan), most=200)
+    else:
+        _print_results(results, folder)
+
+
+@app.command()
+def report(
+    folder: Annotated[Path, Argument(metavar="DIR", help="The folder of a study.")],
+    run: Annotated[int | None, Option(help="The number of an earlier run.")] = None,
+) -> None:
+    """Redraw a study's tables, figures and report."""
+    from cssim.study.report.write import redraw
+
+    _print_results(redraw(folder, run), folder)
+
+
+@app.command()
+def design(
+    data: Data,
+    out: Annotated[Path, Option(help="A .npz file; or .npy, .mat or .csv for the bare matrix.")],
+    delta: Annotated[float | None, Option(help="The distortion allowed on any secant.")] = None,
+    rows: Annotated[int | None, Option(help="The number of rows M.")] = None,
+    method: Annotated[str, Option(help="A designer from `cssim list`.")] = "numax",
+    objective: Annotated[str | None, Option(help="NuMax's objective, such as rank.")] = None,
+    solver: Annotated[str | None, Option(help="NuMax's solver, such as admm.")] = None,
+    pairs: Annotated[str | None, Option(help="Which secants, such as inter-class.")] = None,
+    max_time: Annotated[float | None, Option(help="Seconds, then save the best so far.")] = None,
+    warm_start: Annotated[Path | None, Option(help="A saved design to start from.")] = None,
+    overrides: Overrides = None,
+    key: Key = None,
+    samples_axis: Axis = None,
+    labels: Annotated[str | None, Option(help="A file of labels, or a key of DATA.")] = None,
+    force: Annotated[bool, Option("--force", help="Replace an existing output.")] = False,
+) -> None:
+    """Design a sensing matrix for a file of signals."""
+    import_components()
+    from cssim.cli import design as single_design
+    from cssim.cli import terminal
+
+    options = {"delta": delta, "n_components": rows, "objective": objective, "solver": solver}
+    options |= {"pairs": pairs, "max_time": max_time}
+    with terminal.showing_progress():
+        signals = single_design.read_data(data, key, samples_axis, labels)
+        outcome = single_design.make_design(
+            signals, method, options, overrides or (), warm_start, out, force
+        )
+    print(*outcome.lines, sep="\n")
+    raise Exit(0 if outcome.complete else 1)
+
+
+@app.command()
+def check(
+    design: Annotated[Path, Argument(metavar="DESIGN", help="A saved design, or a matrix.")],
+    data: Data,
+    delta: Annotated[float | None, Option(help="The tolerance.  [default: the design's]")] = None,
+    key: Key = None,
+    samples_axis: Axis = None,
+) -> None:
+    """Measure a design on all secants of a file of signals."""
+    import_components()
+    from cssim.cli import design as single_design
+    from cssim.cli import terminal
+
+    with terminal.showing_progress():
+        signals = single_design.read_data(data, key, samples_axis, None)
+        outcome = single_design.check_design(design, signals, delta)
+    print(*outcome.lines, sep="\n")
+
+
+@app.command("list")
+def list_components(plugins: Plugins = None) -> None:
+    """List the shipped scenarios and all components."""
+    import_components()
+    from cssim.cli import reference, terminal
+    from cssim.study.scenario import catalogue
+
+    for table in (
+        reference.scenario_table(),
+        *reference.component_tables(catalogue.load_catalogue(plugins or ())),
+    ):
+        terminal.print_table(table, most=len(table.rows))
+
+
+@app.command()
+def new(
+    name: Annotated[str, Argument(metavar="NAME", help="The file to write, NAME.yaml.")],
+    like: Annotated[str | None, Option("--from", help="Copy a shipped scenario instead.")] = None,
+    force: Annotated[bool, Option("--force", help="Replace an existing file.")] = False,
+) -> None:
+    """Write a commented scenario to start from."""
+    from cssim.study.scenario.shipped import write_starter
+
+    path = write_starter(name, like, force)
+    print(f"Wrote {path}. Run it with: cssim run {path}")
+
+
+@app.command()
+def schema(
+    plugins: Plugins = None,
+    markdown: Annotated[
+        bool, Option("--markdown", help="Print the reference page instead.")
+    ] = False,
+) -> None:
+    """Print the JSON Schema of a scenario, for editors."""
+    import_components()
+    from cssim.cli import reference
+    from cssim.study.scenario import catalogue
+
+    if markdown:
+        print(reference.reference_page(), end="")
+    else:
+        print(json.dumps(reference.json_schema(catalogue.load_catalogue(plugins or ())), indent=1))
+
+
+def _print_results(results: Any, folder: Path) -> None:
+    from cssim.cli import terminal
+    from cssim.study.report import text_tables as tables
+
+    for table in tables.main_tables(results):
+        terminal.print_table(table)
+    print(*(f"\nnote: {line}" for line in results.notes[:10]), sep="")
+    print(f"Table:  {folder / 'results.csv'}\nReport: {folder / 'report.html'}")
+    for line in results.failures[:20]:
+        print(f"failed: {line}", file=sys.stderr)
+    raise Exit(1 if results.failures else 0)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run the command line. The exit status is 0 when done, 2 for bad input, and else 1."""
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")  # idle threads sleep, and do not spin
+    gc.set_threshold(GC_THRESHOLD)
+    atexit.register(gc.freeze)  # there is no need to collect garbage on the way out
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a label may not fit the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        app(arguments, prog_name="cssim", obj=arguments is None)  # obj: the process is ours
+    except (InputError, OSError, MemoryError) as error:
+        print(f"error: {error or 'out of memory'}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)
+    except SystemExit as stop:
+        if stop.code != 130:
+            raise
+        sys.exit("Interrupted. A study keeps its finished work: the same command resumes it.")

@@ -1,0 +1,79 @@
+"""Progress and tables in a terminal. Users' text is never read as markup."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import rich.table
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+from rich.text import Text
+
+from cssim.core.progress import logger
+
+if TYPE_CHECKING:
+    from cssim.study.report.text_tables import Table
+
+_SECONDS_BETWEEN_LINES = 2.0
+
+
+class _Display(logging.Handler):
+    """Shows log records on one live line, or in a log file as a line every few seconds."""
+
+    def __init__(self, progress: Progress) -> None:
+        super().__init__(logging.INFO)
+        self.progress, self.printed = progress, time.monotonic()
+        self.bar = progress.add_task("Starting", total=None)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        message, console = record.getMessage(), self.progress.console
+        done, total = getattr(record, "done", None), getattr(record, "total", None)
+        due = time.monotonic() > self.printed + _SECONDS_BETWEEN_LINES or (total and done == total)
+        if getattr(record, "keep", False) or (due and not console.is_terminal):
+            console.print(Text(message), soft_wrap=True)
+            self.printed = time.monotonic()
+        else:
+            self.progress.update(self.bar, description=message, completed=done, total=total)
+
+
+@contextmanager
+def showing_progress() -> Iterator[None]:
+    """Show the progress of the work inside, on standard error."""
+    console = Console(stderr=True)
+    line = TextColumn("{task.description}", markup=False)
+    columns = SpinnerColumn(), TimeElapsedColumn(), BarColumn(20), line
+    with Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    ) as bar:
+        handler, level = _Display(bar), logger.level
+        logger.addHandler(handler)
+        logger.setLevel(logging.INFO)
+        try:
+            yield
+        finally:
+            logger.removeHandler(handler)
+            logger.setLevel(level)
+
+
+def print_table(table: "Table", most: int = 40) -> None:
+    """Print the first rows of a table on standard output."""
+    console = Console()
+    if not console.is_terminal:
+        console.width = 240
+    grid = rich.table.Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for name in table.header:
+        grid.add_column(Text(name), overflow="fold", max_width=None if console.is_terminal else 100)
+    rows = table.rows[:most]
+    if (
+        sum(max(map(len, cells)) + 3 for cells in zip(table.header, *rows, strict=True))
+        > console.width
+    ):
+        rows = [[cell.replace(" [", "\n[") for cell in row] for row in rows]  # intervals go below
+    for row in rows:
+        grid.add_row(*map(Text, row))
+    console.print(Text("\n" + table.title, "bold"), grid, sep="\n")
+    if len(table.rows) > most:
+        console.print(f"... and {len(table.rows) - most:,} more rows", highlight=False)

@@ -1,0 +1,1 @@
+"""Recovery of signals that are sparse in a dictionary."""

@@ -1,0 +1,1 @@
+"""Learned designs that NuMax is compared with."""

@@ -1,0 +1,1 @@
+"""Designs that keep the atoms of a dictionary apart."""

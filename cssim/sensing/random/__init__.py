@@ -1,0 +1,1 @@
+"""Random matrices, which need no training signals."""

@@ -1,0 +1,23 @@
+"""Independent random signs."""
+
+import numpy as np
+
+from cssim.core.registry import register
+from cssim.core.validation import Array
+from cssim.sensing.random.base import RandomDesigner, random_signs
+
+
+@register("designer", "rademacher")
+class Rademacher(RandomDesigner):
+    """Independent entries of plus or minus 1 / sqrt(M), as a micromirror array makes them.
+
+    Parameters
+    ----------
+    n_components : int, optional
+        The number of rows M; by default N.
+    random_state : int or None
+        The seed.
+    """
+
+    def _draw(self, M: int, N: int, complex_data: bool, rng: np.random.Generator) -> Array:
+        return random_signs(M * N, rng, M**-0.5).reshape(M, N)

@@ -1,0 +1,1 @@
+"""Doing the work that a plan asks for, here or in other processes."""

@@ -1,0 +1,79 @@
+"""The points of a study that is ready to run."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from cssim.files.contents import describe
+from cssim.study.scenario.sweep import Setting
+from cssim.study.trials.data import Source
+from cssim.study.trials.score_job import Recipe
+
+
+@dataclass(eq=False)
+class Point:
+    """One design at one M in one setting.
+
+    Attributes
+    ----------
+    key : str
+        The fingerprint of all that its trials depend on.
+    fits : list of str
+        The fingerprint of the fit of each of its matrices, apart from M; empty if they are drawn.
+    checkpoints : list of int
+        The numbers of trials at which it may stop.
+    """
+
+    label: str
+    setting: Setting
+    source: Source
+    recipe: Recipe
+    key: str
+    fits: list[str]
+    checkpoints: list[int]
+    batch_size: int
+    pictured: bool
+    reads_files: bool
+
+    @property
+    def name(self) -> str:
+        """The point in words."""
+        rows = {} if self.recipe.M is None else {"M": self.recipe.M}
+        return ", ".join(
+            [self.label, *(f"{k} = {v}" for k, v in (rows | self.setting.swept).items())]
+        )
+
+    @property
+    def design_keys(self) -> list[str]:
+        """The names of its fitted matrices in the store."""
+        return [design_key(fit, self.recipe.M) for fit in self.fits]
+
+
+def design_key(fit: str, M: int | None) -> str:
+    """Return the name in the store of a fit's matrix at one M."""
+    return f"{fit}/{M}"
+
+
+@dataclass
+class Plan:
+    """A study that is ready to run: its points, and the files that it reads."""
+
+    settings: list[Setting]
+    points: list[Point] = field(default_factory=list)
+    inputs: list[Path] = field(default_factory=list)
+
+    @property
+    def signals(self) -> list[str]:
+        """A sentence on each distinct set of signals."""
+        sources = dict.fromkeys(point.source for point in self.points)
+        return list(dict.fromkeys(map(_describe, sources)))
+
+
+def _describe(source: Source) -> str:
+    model, population = source.model, source.model.population
+    if population is not None and source.test_model is None:
+        held = len(population) - source.n_train
+        whole = describe(len(population), model.shape) + model.remarks
+        return f"{whole}: {source.n_train:,} to train on, {held:,} held out"
+    test = "fresh ones" if source.pool is None else describe(len(source.held_out(0)), model.shape)
+    test += (source.test_model or model).remarks
+    return f"{describe(source.n_train, model.shape)}{model.remarks} to train on, and {test} to test"

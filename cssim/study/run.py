@@ -1,0 +1,117 @@
+"""Running a study: read the scenario, plan, do what the store lacks, and report."""
+
+import time
+import warnings
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from cssim.core.errors import InputError
+from cssim.core.progress import logger
+from cssim.core.validation import check_count
+from cssim.files.write import AnyPath, as_path
+from cssim.study.execution.local import Local
+from cssim.study.execution.loop import Execution
+from cssim.study.execution.record import closing_record, opening_record
+from cssim.study.execution.remote import Cluster
+from cssim.study.planning.build import make_plan
+from cssim.study.planning.fingerprint import code_version
+from cssim.study.planning.plan import Plan
+from cssim.study.report.write import check_folder, write_outputs
+from cssim.study.results import Results
+from cssim.study.scenario.shipped import locate
+from cssim.study.scenario.sweep import ScenarioLike, read_settings
+from cssim.study.storage.store import Store
+from cssim.study.trials import data as source
+from cssim.study.trials.compiling import watch_compiler
+
+
+def run(
+    scenario: ScenarioLike,
+    out: AnyPath | None = None,
+    *,
+    overrides: Mapping[str, Any] | Iterable[str] = (),
+    jobs: int | None = None,
+    scheduler: str | None = None,
+) -> Results:
+    """Run a study.
+
+    Parameters
+    ----------
+    scenario : path, str or dict
+        A YAML file, the name of a shipped scenario, or a dict. In a dict, a component may be an
+        object: a designer, a linear scikit-learn transformer, a matrix, an array of signals.
+    out : path, optional
+        The folder for the result store, the tables and the report. Work that it holds already is
+        not done again. Without it nothing is kept on disk.
+    overrides : dict, optional
+        Values for dotted keys, such as ``{"noise.snr_db": 10}``.
+    jobs : int, optional
+        Worker processes. By default they start only when the study is long enough to repay them.
+    scheduler : str, optional
+        The address of a Dask scheduler, whose workers do the work.
+
+    Returns
+    -------
+    Results
+        The same numbers for any `jobs` or `scheduler`. Points that failed are left out of the
+        table, listed in ``failures`` and warned about.
+
+    Raises
+    ------
+    InputError
+        If the scenario is faulty. All faults are named at once, before any work.
+    """
+    results = run_plan(plan_study(scenario, overrides), out, jobs, scheduler)
+    if results.failures:
+        warnings.warn("some points failed:\n" + "\n".join(results.failures), stacklevel=2)
+    return results
+
+
+def plan_study(scenario: ScenarioLike, overrides: Mapping[str, Any] | Iterable[str] = ()) -> Plan:
+    """Read and check a scenario, and build its components."""
+    watch_compiler()
+    plan = make_plan(read_settings(scenario, overrides))
+    if not isinstance(scenario, Mapping):
+        plan.inputs.append(locate(scenario))
+    for line in plan.signals[:5]:
+        logger.info("%s", line, extra={"keep": True})
+    return plan
+
+
+def run_plan(plan: Plan, out: AnyPath | None, jobs: int | None, scheduler: str | None) -> Results:
+    """Do a plan's work, and write its outputs if there is a folder for them."""
+    start = time.perf_counter()
+    if jobs is not None:
+        check_count(jobs, "jobs")
+        if scheduler:
+            raise InputError("give jobs or a scheduler, not both: a cluster has its own workers")
+    folder = None if out is None else as_path(out)
+    if folder:
+        check_folder(folder, plan.inputs)
+    try:
+        with Cluster(scheduler) if scheduler else Local(jobs) as executor, Store(folder) as store:
+            record = opening_record(plan)
+            _mention_other_code(store)
+            number = store.put_run(record)
+            execution = Execution(plan, store, executor)
+            execution.run()
+            executor.close()
+            record |= closing_record(execution, time.perf_counter() - start)
+            failures = execution.failures.values()
+            if not execution.summary.trials and all(failure.is_bad_input for failure in failures):
+                nothing = Results(number, record, {})
+                raise InputError("\n".join((nothing.failures or nothing.notes)[:10]))
+            store.put_run(record, number)
+            results = Results.from_store(store, number)
+            if folder:
+                write_outputs(results, store, folder, plan.inputs)
+            return results
+    finally:
+        source.forget()
+
+
+def _mention_other_code(store: Store) -> None:
+    for run in store.runs()[-1:]:
+        if store.record(run)["versions"]["code"] != code_version():
+            message = "Run %d came from another release of cssim: it is kept, but not reused."
+            logger.info(message, run, extra={"keep": True})

@@ -1,0 +1,141 @@
+"""A scenario's keys."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from cssim.core.errors import InputError
+from cssim.sensing.base import Designer
+from cssim.signals.base import SignalModel
+from cssim.tasks.base import Task
+from cssim.tasks.sensor import Noise
+
+MAX_POINTS = 50_000
+MAX_TRIALS = 10**8
+Count = Annotated[int, Field(ge=1, le=MAX_TRIALS)]
+Matrices = Annotated[int, Field(ge=1, le=100_000)]
+Share = Annotated[float, Field(gt=0, lt=1)]
+Finite = Annotated[float, Field(allow_inf_nan=False)]
+
+
+@dataclass(frozen=True)
+class Range:
+    """Evenly spaced values; `stop` is included."""
+
+    start: Finite
+    stop: Finite
+    step: Finite = 1
+
+    def __post_init__(self) -> None:
+        if not self.step or (self.stop - self.start) / self.step < 0:
+            raise InputError(
+                f"steps of {self.step:g} never lead from {self.start:g} to {self.stop:g}"
+            )
+        if (count := (self.stop - self.start) / self.step + 1) > MAX_POINTS:
+            raise InputError(f"{count:,.0f} values are more than the limit of {MAX_POINTS:,}")
+
+    def values(self) -> list[Any]:
+        """Return the values: whole numbers if all are whole, and 0.3 rather than 0.1 + 0.2."""
+        start, stop, step = (Decimal(repr(value)) for value in (self.start, self.stop, self.step))
+        kind = float if start % 1 or step % 1 else int
+        return [kind(start + k * step) for k in range(int((stop - start) / step) + 1)]
+
+
+@dataclass(frozen=True)
+class Adaptive:
+    """Trials that double from `min` until the interval is within `precision` of the estimate."""
+
+    min: Count = 200
+    max: Count = 100_000
+    precision: Share = 0.1
+
+    def __post_init__(self) -> None:
+        if self.min > self.max:
+            raise InputError(f"min ({self.min}) is above max ({self.max})")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """The keys that any entry of ``sensing`` may have besides its designer's own.
+
+    Parameters
+    ----------
+    label : str, optional
+        Its name in tables and plots; by default its kind.
+    delta : float, optional
+        For a designer with no delta of its own: use the fewest rows that keep every training
+        secant within delta.
+    """
+
+    label: str | None = None
+    delta: Share | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scenario:
+    """A study.
+
+    Parameters
+    ----------
+    name : str
+        The report's title, and the folder under ``results/``; by default the file's name.
+    description : str
+        A sentence or two for the report.
+    seed : int
+        The source of all test signals, noise and random matrices.
+    signal : signal
+        The signal model.
+    test : signal, optional
+        Another source of test signals. By default they come from `signal`, and never overlap
+        the training signals.
+    train : int, optional
+        Signals for the design and the task to learn from. By default 1,000, or half of a
+        smaller set.
+    sensing : list of designers
+        The designs to compare.
+    measurements : list of int, or range, optional
+        The values of M. Without it, each design chooses its own.
+    task : task
+        What is done with the measurements, and scored.
+    noise : dict
+        Noise on the measurements, noise on the signal, and the quantiser.
+    sweep : dict
+        Dotted keys, each with a list or range of values. Every combination is run.
+    trials : int, or dict
+        Test signals, or test secants, at each point.
+    draws : int, optional
+        Matrices that a random design's trials are spread over. By default 50 new ones for every
+        10,000 trials, or 25 in all if each needs a fit.
+    repeats : int
+        Training sets that a learned design is fitted on.
+    target : dict
+        Metrics, each with a value to reach; the M that each design needs is reported.
+    compare : list of pairs of labels, optional
+        Designs to compare trial by trial; by default the first with each other.
+    pictures : list of int, optional
+        The values of M at which montages and other pictures are made; by default the middle one.
+    plugins : list of paths
+        Python files that register components. They are run, so use only files that you trust.
+    """
+
+    name: str = "study"
+    description: str = ""
+    seed: Annotated[int, Field(ge=0)] = 0
+    signal: SignalModel
+    test: SignalModel | None = None
+    train: Count | None = None
+    sensing: list[Designer]
+    measurements: list[Count] | Range | None = None
+    task: Task
+    noise: Noise | None = None
+    sweep: dict[str, list[Any] | Range] | None = None
+    trials: Count | Adaptive = 1000
+    draws: Matrices | None = None
+    repeats: Matrices = 1
+    target: dict[str, Finite] | None = None
+    compare: list[tuple[str, str]] | None = None
+    pictures: list[Count] | None = None
+    plugins: list[Path] | None = None

@@ -1,0 +1,187 @@
+"""Reading a scenario into the grid of settings that its sweep stands for."""
+
+import inspect
+import itertools
+import math
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from cssim.core.errors import InputError
+from cssim.sensing.base import Designer
+from cssim.study.scenario import yaml_tree as document
+from cssim.study.scenario.catalogue import load_catalogue, parameters_of
+from cssim.study.scenario.component_spec import Spec
+from cssim.study.scenario.errors import Problems, gather, nearest, problem
+from cssim.study.scenario.schema import MAX_POINTS, Entry, Range, Scenario
+from cssim.study.scenario.shipped import locate
+from cssim.study.scenario.validate import Reader
+from cssim.study.scenario.yaml_tree import Node
+
+ScenarioLike = str | os.PathLike[str] | Mapping[str, Any]
+
+_NEVER_SWEPT = "name description measurements sweep target compare pictures plugins"
+
+
+@dataclass(frozen=True)
+class Setting:
+    """One cell of a sweep: a scenario that holds specs in place of components."""
+
+    scenario: Any
+    entries: list[Entry]
+    rows: list[int]
+    swept: dict[str, Any] = field(default_factory=dict)
+    sweep: dict[str, list[Any]] = field(default_factory=dict)
+    places: dict[str, Node] = field(default_factory=dict)
+
+    def problem(self, key: str, message: str) -> Problems:
+        """Return an error at a top-level key."""
+        return problem(self.places.get(key, self.places["signal"]), key, message)
+
+
+def read_settings(
+    scenario: ScenarioLike, overrides: Iterable[str] | Mapping[str, Any] = ()
+) -> list[Setting]:
+    """Return the checked settings of a scenario, or raise all of its problems at once."""
+    root, repeated = _read(scenario, overrides)
+
+    def report_repeats() -> None:
+        if repeated:
+            raise Problems(*repeated)
+
+    return gather(report_repeats, lambda: _expand(root))[1]
+
+
+def _read(scenario: ScenarioLike, overrides: Any) -> tuple[Node, list[str]]:
+    if isinstance(scenario, Mapping):
+        root, repeated, name = document.from_python(scenario), list[str](), "study"
+    else:
+        path = locate(scenario)
+        (root, repeated), name = document.read_file(path), path.stem
+    if not isinstance(root.value, dict):
+        raise problem(root, "", "a scenario is a mapping with signal, sensing and task")
+    root = root.holding({"name": root.holding(name)} | root.value)
+    if isinstance(overrides, Mapping):
+        changes = document.from_python(overrides).value.items()
+    else:
+        changes = [parse_override(text) for text in overrides]
+    for key, value in changes:
+        root = document.assign(root, key, value)
+        sweep = root.value.get("sweep", root.holding(None))
+        if key in sweep.fields():  # else the sweep would undo it
+            kept = {name: item for name, item in sweep.fields().items() if name != key}
+            root = document.assign(root, "sweep", sweep.holding(kept))
+    return root, repeated
+
+
+def parse_override(text: str) -> tuple[str, Node]:
+    """Return the key and the value of ``key=value``."""
+    key, equals, value = text.partition("=")
+    if not (key.strip() and equals):
+        raise InputError(f"--set takes key=value, such as trials=500, not {text!r}")
+    return key.strip(), document.read_text(value, "--set")[0]
+
+
+def _expand(root: Node) -> list[Setting]:
+    nothing = root.holding(None)
+    bare = Reader(load_catalogue())
+    plugins = bare.read(root.value.get("plugins", nothing), list[Path] | None, "plugins")
+    reader = Reader(load_catalogue(plugins)) if plugins else bare
+    axes = _axes(reader, root.value.get("sweep", nothing))
+    sweep = {key: [value.plain() for value in values] for key, values in axes.items()}
+    cells = math.prod(map(len, axes.values()))
+
+    def settle(values: tuple[Node, ...]) -> Setting:
+        node = root.holding({key: item for key, item in root.value.items() if key != "sweep"})
+        for key, value in zip(axes, values, strict=True):
+            node = document.assign(node, key, value)
+        swept = dict(zip(axes, map(_caption, values), strict=True))
+        return replace(_check(reader, node), swept=swept, sweep=sweep)
+
+    def limit(points: int) -> None:
+        if points > MAX_POINTS:
+            message = f"the grid has {points:,} points, more than the limit of {MAX_POINTS:,}"
+            raise problem(root.value.get("sweep", root), "", message)
+
+    limit(cells)
+    first = settle(tuple(values[0] for values in axes.values()))
+    limit(cells * len(first.entries) * max(1, len(first.rows)))
+    others = itertools.islice(itertools.product(*axes.values()), 1, None)
+    return [first, *gather(*(partial(settle, values) for values in others))]
+
+
+def _axes(reader: Reader, sweep: Node) -> dict[str, list[Node]]:
+    if not isinstance(sweep.value, dict | None):
+        raise problem(sweep, "sweep", "expected keys with values, such as {noise.snr_db: [10, 20]}")
+
+    def axis(key: str, node: Node) -> list[Node]:
+        if key.partition(".")[0] in _NEVER_SWEPT.split() or key == "sensing":
+            raise problem(node, "sweep", f"{key} cannot be swept")
+        values = node.value if isinstance(node.value, list) else [node]
+        if isinstance(node.value, dict):
+            numbers = reader.read(node, Range, f"sweep.{key}").values()
+            values = [replace(node, value=number, text=str(number)) for number in numbers]
+        captions = [str(_caption(value)) for value in values]
+        if len(set(captions)) < max(1, len(captions)):
+            raise problem(node, f"sweep.{key}", "expected one or more values, all different")
+        return values
+
+    keys = sweep.fields()
+    return dict(zip(keys, gather(*(partial(axis, k, keys[k]) for k in keys)), strict=True))
+
+
+def _caption(node: Node) -> Any:
+    """Return a swept value as one cell of a table."""
+    if isinstance(node.value, dict):
+        parts = (f"{k}={_caption(v)}".removeprefix("kind=") for k, v in node.value.items())
+        return " ".join(parts)
+    if isinstance(node.value, list):
+        return " ".join(str(_caption(item)) for item in node.value)
+    if isinstance(node.value, str | int | float | None):
+        return node.value
+    return node.text or getattr(node.value, "__name__", None) or repr(node.value)
+
+
+def _check(reader: Reader, root: Node) -> Setting:
+    fields, known = root.fields(), parameters_of(Scenario)
+    known["sensing"] = known["sensing"].replace(annotation=inspect.Parameter.empty)
+    sensing = fields.get("sensing", root.holding([]))
+    items = sensing.value if isinstance(sensing.value, list) else [sensing]
+    checks = (
+        partial(read_entry, reader, item, f"sensing.{document.label_of(item)}") for item in items
+    )
+    values, *pairs = gather(lambda: reader.arguments(root, fields, known, ""), *checks)
+    scenario = Scenario(**values | {"sensing": [spec for _, spec in pairs]})
+    labels = [entry.label for entry, _ in pairs]
+    if not labels:
+        raise problem(sensing, "sensing", "name at least one design")
+    for index, label in enumerate(labels):
+        if label in labels[:index]:
+            raise problem(items[index], "sensing", f"two designs are called {label!r}: add a label")
+    for label in itertools.chain(*scenario.compare or ()):
+        if label not in labels:
+            raise problem(
+                fields["compare"], "compare", f"no design {label!r}; {nearest(label, labels)}"
+            )
+    rows = scenario.measurements
+    rows = rows.values() if isinstance(rows, Range) else rows
+    if rows is not None and not (rows and all(isinstance(M, int) and M > 0 for M in rows)):
+        raise problem(fields["measurements"], "measurements", "expected whole numbers from 1 up")
+    return Setting(scenario, [entry for entry, _ in pairs], sorted(set(rows or ())), places=fields)
+
+
+def read_entry(reader: Reader, node: Node, key: str) -> tuple[Entry, Spec]:
+    """Split an entry of ``sensing`` into the keys of every entry and its designer."""
+    label = document.label_of(node)
+    spec = reader.component(node, Designer, key, parameters_of(Entry))
+    given = {name: value for name, value in spec.given.items() if name != "label"}
+    own = (
+        hasattr(spec.component, "delta")
+        if spec.is_object
+        else "delta" in parameters_of(spec.component)
+    )
+    delta = None if own else given.pop("delta", None)
+    return Entry(label, delta), replace(spec, given=given)

@@ -1,0 +1,48 @@
+"""The task of finding a signal's neighbours from measurements."""
+
+from dataclasses import dataclass
+
+from cssim.core.errors import InputError
+from cssim.core.registry import register
+from cssim.core.validation import Array, check_count
+from cssim.inference.retrieval import Retriever
+from cssim.sensing.base import Designer
+from cssim.signals.base import SignalModel
+from cssim.tasks.base import Metric, Task, Trials
+from cssim.tasks.sensor import Noise, Sensor
+
+
+@register("task", "retrieve")
+@dataclass(frozen=True)
+class Retrieve(Task):
+    """Retrieve each test signal's nearest training signals from its measurements.
+
+    The metric ``recall`` is the share of its k true neighbours among the k retrieved. Noise
+    falls on the query; the collection is measured without it.
+
+    Parameters
+    ----------
+    k : int
+        The number of neighbours.
+    """
+
+    k: int = 10
+
+    def check(self, model: SignalModel, designer: Designer, noise: Noise) -> None:
+        """Refuse a k that is not positive."""
+        check_count(self.k, "k")
+
+    def metrics(self, model: SignalModel) -> list[Metric]:
+        """Return the recall."""
+        return [Metric("recall", "mean", f"Recall at {self.k}", higher_is_better=True)]
+
+    def prepare(self, sensor: Sensor) -> Retriever:
+        """Index the collection's measurements."""
+        if self.k > len(sensor.train):
+            raise InputError(f"k = {self.k} is more than the {len(sensor.train)} training signals")
+        return Retriever(sensor.Phi).fit(sensor.train.X)
+
+    def score(self, sensor: Sensor, prepared: Retriever, trials: Trials) -> dict[str, Array]:
+        """Measure, retrieve and compare."""
+        X = trials.signals.X
+        return {"recall": prepared.recall(sensor.measure(X, trials.rng), X, self.k)}
