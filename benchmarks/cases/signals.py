@@ -18,8 +18,8 @@ from sklearn.decomposition import MiniBatchDictionaryLearning
 import cssim
 from cases.base import Case, entry, labelled, saved, scratch, shape, signals, study, varied
 from cssim.signals.coil import Coil20
-from cssim.signals.dataset import DataFile
 from cssim.signals.descriptors import GradientHistograms
+from cssim.signals.file import DataFile
 from cssim.signals.image import Image
 from cssim.signals.radar import CVDomes
 

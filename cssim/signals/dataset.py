@@ -1,7 +1,6 @@
-"""Finite sets of signals: an array, a file, or the bundled digits."""
+"""Finite sets of signals: an array, or the bundled digits."""
 
 from importlib.resources import files
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,7 +8,6 @@ from numpy.typing import ArrayLike
 from cssim.core.errors import InputError
 from cssim.core.registry import register
 from cssim.core.validation import Array, as_labels, as_numbers
-from cssim.files.read import read_signals
 from cssim.signals.base import Samples, SignalModel
 from cssim.signals.dictionaries.base import Dictionary, as_dictionary
 
@@ -82,41 +80,5 @@ class Digits(Dataset):
         path = files("sklearn") / "datasets" / "data" / "digits.csv.gz"
         table = np.loadtxt(str(path), int, delimiter=",")
         super().__init__(table[:, :-1].reshape(-1, 8, 8) / 16, table[:, -1])
-        if dictionary is not None:
-            self.dictionary = as_dictionary(dictionary, self.shape)
-
-
-@register("signal", "file")
-class DataFile(Dataset):
-    """Signals read from a file, or from a folder of images.
-
-    Parameters
-    ----------
-    path : path
-        Any format that `cssim.read_array` takes.
-    key : str, optional
-        The array, in a file that holds several.
-    samples_axis : int, optional
-        The axis that runs over the signals.
-    labels : str or path, optional
-        A key or column of the same file, or another file.
-    parameters : str, path or list of str, optional
-        Each signal's place on a manifold, given in the same way; a list names several columns.
-    dictionary : Dictionary, optional
-        The atoms in which sparse solvers recover the signals.
-    """
-
-    def __init__(
-        self,
-        path: Path,
-        key: str | None = None,
-        samples_axis: int | None = None,
-        labels: str | Path | None = None,
-        parameters: str | Path | list[str] | None = None,
-        dictionary: Dictionary | None = None,
-    ) -> None:
-        read = read_signals(path, key, samples_axis, labels, parameters)
-        self._keep(read.X.reshape(-1, *read.shape), read.labels, read.parameters)
-        self.remarks = read.remarks
         if dictionary is not None:
             self.dictionary = as_dictionary(dictionary, self.shape)

@@ -6,8 +6,9 @@ from sklearn.datasets import load_digits
 import cssim
 from cssim import InputError
 from cssim.signals.coil import Coil20
-from cssim.signals.dataset import DataFile, Dataset, Digits
+from cssim.signals.dataset import Dataset, Digits
 from cssim.signals.descriptors import GradientHistograms, gradient_histograms
+from cssim.signals.file import DataFile
 from cssim.signals.pulses import Chirp, Pulse
 from cssim.signals.radar import CVDomes
 from cssim.signals.shapes import Disk, Square

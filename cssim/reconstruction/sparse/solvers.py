@@ -24,7 +24,7 @@ from cssim.reconstruction.sparse.l1.transition import l1_transition
 from cssim.reconstruction.sparse.matrices import DenseSystem, System, as_system
 from cssim.reconstruction.sparse.oracle import oracle
 from cssim.signals.base import Samples, SignalModel
-from cssim.signals.dataset import DataFile
+from cssim.signals.file import DataFile
 from cssim.signals.sparse import Sparse
 
 
