@@ -12,19 +12,19 @@ from scipy.sparse.linalg import LinearOperator, aslinearoperator
 from threadpoolctl import threadpool_limits
 
 import cssim
-from cssim.core.registry import registered
 from cssim.reconstruction.sparse import matrices as systems
-from cssim.reconstruction.sparse import solvers as sparse_solvers
+from cssim.reconstruction.sparse.base import SparseSolver
 from cssim.reconstruction.sparse.oracle import oracle
 from cssim.signals.base import Samples
 from cssim.signals.dictionaries.identity import Identity
 from cssim.signals.sparse import Sparse
+from cssim.study.scenario.catalogue import load_catalogue
 
 GREEDY = [cssim.omp, cssim.cosamp, cssim.subspace_pursuit, cssim.iht]
 SOLVERS = {
     name: solver()
-    for name, solver in registered("solver").items()
-    if issubclass(solver, sparse_solvers.SparseSolver)
+    for name, solver in load_catalogue()["solver"].items()
+    if issubclass(solver, SparseSolver)
 }
 every_solver = pytest.mark.parametrize("name", SOLVERS)
 both_fields = pytest.mark.parametrize("field", [float, complex])

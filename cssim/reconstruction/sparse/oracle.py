@@ -1,16 +1,20 @@
 """Least squares on a known support."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from cssim.core.errors import InputError
+from cssim.core.registry import register
 from cssim.core.validation import Array
 from cssim.reconstruction.sparse import _oracle_kernels
 from cssim.reconstruction.sparse._support_kernels import ZERO, Block, rescale
+from cssim.reconstruction.sparse.base import SparseSolver
 from cssim.reconstruction.sparse.batch import Problem, SparseResult
-from cssim.reconstruction.sparse.matrices import DenseSystem
+from cssim.reconstruction.sparse.matrices import DenseSystem, System
+from cssim.signals.base import Samples, SignalModel
 
 
 def oracle(A: Any, Y: ArrayLike, support: ArrayLike) -> SparseResult:
@@ -86,3 +90,21 @@ def _as_lists(support: Array, n: int, M: int, K: int) -> tuple[Array, Array, int
         places = np.unique(support.astype(np.int64) + K * np.arange(n)[:, None])
     starts = places.searchsorted(K * np.arange(n + 1))
     return starts, places % K, int(np.diff(starts).max(initial=0))
+
+
+@register("solver", "oracle")
+@dataclass(frozen=True)
+class OracleSolver(SparseSolver):
+    """Least squares on each signal's true support, a yardstick for the other solvers."""
+
+    def check(self, model: SignalModel) -> None:
+        """Refuse signals that have no true support."""
+        super().check(model)
+        if not hasattr(model, "sparsity"):
+            raise InputError(f"the oracle needs exactly sparse signals, not {type(model).__name__}")
+
+    def solve(
+        self, A: System, Y: Array, noise_power: float, model: Any, truth: Samples
+    ) -> SparseResult:
+        """Look up the supports."""
+        return oracle(A, Y, np.asarray(truth.coef) != 0)

@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cssim.core.registry import register
 from cssim.core.validation import Array
 from cssim.reconstruction.sparse.batch import SparseResult
 from cssim.reconstruction.sparse.greedy._thresholding_kernels import pursuit
+from cssim.reconstruction.sparse.greedy.stopping import GreedySolver
 from cssim.reconstruction.sparse.greedy.thresholding import largest, prune, threshold
 from cssim.reconstruction.sparse.matrices import OperatorSystem
 
@@ -75,3 +77,37 @@ def _update(subspace: bool, system: OperatorSystem, y: Array, x: Array, c: Array
     merged = np.union1d(held, largest(c * (x == 0), count))
     x = prune(system.fit(y, merged, x, _LSQR_STEPS)[0], k)
     return system.fit(y, np.flatnonzero(x), x, _LSQR_STEPS)[0] if subspace else x
+
+
+@register("solver", "cosamp")
+class CoSaMPSolver(GreedySolver):
+    """Compressive sampling matching pursuit.
+
+    Parameters
+    ----------
+    sparsity : int, optional
+        The most atoms to use. Without it and `tol`: the signal model's sparsity, or else M / 4.
+    tol : float, optional
+        The residual norm at which to stop.
+    max_iter : int, optional
+        The most iterations for a signal.
+    """
+
+    function = cosamp
+
+
+@register("solver", "subspace_pursuit")
+class SubspacePursuitSolver(GreedySolver):
+    """Subspace pursuit.
+
+    Parameters
+    ----------
+    sparsity : int, optional
+        The most atoms to use. Without it and `tol`: the signal model's sparsity, or else M / 4.
+    tol : float, optional
+        The residual norm at which to stop.
+    max_iter : int, optional
+        The most iterations for a signal.
+    """
+
+    function = subspace_pursuit

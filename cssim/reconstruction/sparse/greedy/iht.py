@@ -5,9 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cssim.core.registry import register
 from cssim.core.validation import Array
 from cssim.reconstruction.sparse.batch import SparseResult
 from cssim.reconstruction.sparse.greedy import _thresholding_kernels as kernels
+from cssim.reconstruction.sparse.greedy.stopping import GreedySolver
 from cssim.reconstruction.sparse.greedy.thresholding import prune, threshold
 from cssim.reconstruction.sparse.matrices import OperatorSystem
 
@@ -37,3 +39,20 @@ def _update(system: OperatorSystem, y: Array, x: Array, c: Array, k: int) -> Arr
         if np.vdot(moved, moved).real <= 2 * np.vdot(move, c).real or step < 1e-9:
             return x + move  # the residual has not grown
         step /= 2
+
+
+@register("solver", "iht")
+class IHTSolver(GreedySolver):
+    """Normalised iterative hard thresholding.
+
+    Parameters
+    ----------
+    sparsity : int, optional
+        The most atoms to use. Without it and `tol`: the signal model's sparsity, or else M / 4.
+    tol : float, optional
+        The residual norm at which to stop.
+    max_iter : int, optional
+        The most iterations for a signal.
+    """
+
+    function = iht

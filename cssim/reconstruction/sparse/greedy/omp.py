@@ -7,11 +7,12 @@ from numpy.typing import ArrayLike
 from scipy.linalg import get_blas_funcs
 
 from cssim.core.memory import require_memory
+from cssim.core.registry import register
 from cssim.core.validation import Array
 from cssim.reconstruction.sparse._support_kernels import ROUNDING, ZERO, Block
 from cssim.reconstruction.sparse.batch import SparseResult
 from cssim.reconstruction.sparse.greedy import _omp_kernels as kernels
-from cssim.reconstruction.sparse.greedy.stopping import pursue
+from cssim.reconstruction.sparse.greedy.stopping import GreedySolver, pursue
 from cssim.reconstruction.sparse.matrices import DenseSystem, OperatorSystem
 
 _CACHE_BYTES = 2**19
@@ -88,3 +89,20 @@ def _on_operator(
         x[support] += solve(t + 1, factor, solve(t + 1, factor, c[support], trans=2))
         r = y - system.forward(x)
     return x, sparsity, True
+
+
+@register("solver", "omp")
+class OMPSolver(GreedySolver):
+    """Orthogonal matching pursuit.
+
+    Parameters
+    ----------
+    sparsity : int, optional
+        The most atoms to use. Without it and `tol`: the signal model's sparsity, or else M / 4.
+    tol : float, optional
+        The residual norm at which to stop.
+    max_iter : int, optional
+        The most iterations for a signal.
+    """
+
+    function = omp

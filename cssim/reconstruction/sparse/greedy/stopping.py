@@ -1,15 +1,18 @@
 """What the greedy solvers share: their stopping rules and their test of convergence."""
 
 from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from cssim.core.validation import Array, check_count, check_range
 from cssim.reconstruction.sparse._support_kernels import ROUNDING, Block, judge_pursuit, rescale
+from cssim.reconstruction.sparse.base import SparseSolver
 from cssim.reconstruction.sparse.batch import Problem, SparseResult, check_sparsity
-from cssim.reconstruction.sparse.matrices import DenseSystem, OperatorSystem
+from cssim.reconstruction.sparse.matrices import DenseSystem, OperatorSystem, System
+from cssim.signals.base import Samples
 
 #: ``on_matrix(system, block, C, tol, most, max_iter)`` finishes a block, whose correlations are C,
 #: and marks as converged the signals that stopped before `max_iter`.
@@ -50,3 +53,22 @@ def pursue(
 
     steps = most if sparsity is not None else most // 4
     return problem.solve(method, max(steps, 1), limited=asked > most)
+
+
+@dataclass(frozen=True)
+class GreedySolver(SparseSolver):
+    """What the greedy solvers share as components of a study."""
+
+    function: ClassVar[Callable[..., SparseResult]]
+    sparsity: int | None = None
+    tol: float | None = None
+    max_iter: int | None = None
+
+    def solve(
+        self, A: System, Y: Array, noise_power: float, model: Any, truth: Samples
+    ) -> SparseResult:
+        """Pursue to the given rule, or else to the model's sparsity, or else to M / 4 atoms."""
+        sparsity = self.sparsity
+        if sparsity is None and self.tol is None:
+            sparsity = getattr(model, "sparsity", max(1, min(A.shape) // 4))
+        return type(self).function(A, Y, sparsity, self.tol, self.max_iter)

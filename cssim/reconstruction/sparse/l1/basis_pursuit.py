@@ -1,12 +1,19 @@
 """Basis pursuit, exact or with a bound on the noise."""
 
+import math
+from dataclasses import dataclass
 from typing import Any
 
 from numpy.typing import ArrayLike
 
-from cssim.core.validation import check_range
+from cssim.core.registry import register
+from cssim.core.validation import Array, check_range
 from cssim.reconstruction.sparse.batch import SparseResult
-from cssim.reconstruction.sparse.l1.methods import minimise_l1
+from cssim.reconstruction.sparse.l1.methods import L1Solver, minimise_l1
+from cssim.reconstruction.sparse.l1.transition import l1_transition
+from cssim.reconstruction.sparse.matrices import System
+from cssim.signals.base import Samples, SignalModel
+from cssim.signals.sparse import Sparse
 
 
 def basis_pursuit(
@@ -51,3 +58,38 @@ def basis_pursuit(
     """
     sigma = check_range(sigma, "sigma", closed=True)
     return minimise_l1(A, Y, None, sigma, tol, max_iter, refit, normalize)
+
+
+@register("solver", "basis_pursuit")
+@dataclass(frozen=True)
+class BasisPursuitSolver(L1Solver):
+    """The coefficients of least l1 norm that explain the measurements.
+
+    Parameters
+    ----------
+    sigma : float, optional
+        The residual norm allowed; by default the root of the noise's expected energy.
+    refit : bool
+        Whether to refit by least squares on the support found.
+    normalize : bool
+        Whether to weight the l1 norm by the column norms, as designs of low coherence assume.
+    tol : float, optional
+        The relative duality gap to reach: by default 1e-6, or 1e-3 for an image with no matrix.
+    max_iter : int, optional
+        The most iterations for a signal.
+    """
+
+    sigma: float | None = None
+
+    def solve(
+        self, A: System, Y: Array, noise_power: float, model: Any, truth: Samples
+    ) -> SparseResult:
+        """Allow the residual that the noise explains."""
+        sigma = math.sqrt(noise_power) if self.sigma is None else self.sigma
+        return basis_pursuit(A, Y, sigma, **self._options(A))
+
+    def transition(self, model: SignalModel, rows: Array) -> Array | None:
+        """Return the Donoho-Tanner curve."""
+        if not isinstance(model, Sparse):
+            return None
+        return rows * l1_transition(rows / model.dictionary.n_atoms, model.dtype is complex)

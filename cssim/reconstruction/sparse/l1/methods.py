@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.typing import ArrayLike
 from cssim.core.parallel import serial_blas
 from cssim.core.validation import Array, check_count, check_range
 from cssim.reconstruction.sparse._support_kernels import Block, rescale
+from cssim.reconstruction.sparse.base import SparseSolver
 from cssim.reconstruction.sparse.batch import Problem, SparseResult
 from cssim.reconstruction.sparse.l1._descent_kernels import descend
 from cssim.reconstruction.sparse.l1._homotopy_kernels import homotopy
@@ -19,6 +21,7 @@ from cssim.reconstruction.sparse.l1.primal_dual import primal_dual
 from cssim.reconstruction.sparse.l1.problem import L1Problem
 from cssim.reconstruction.sparse.matrices import DenseSystem, System
 from cssim.reconstruction.sparse.oracle import fit_supports
+from cssim.signals.base import SignalModel
 
 #: ``stage(problem, X, U, steps, max_iter)`` improves the primal X and the dual U in place.
 Stage = Callable[[L1Problem, Array, Array, Array, int], None]
@@ -132,3 +135,32 @@ def _least_squares(problem: L1Problem, X: Array, U: Array, steps: Array, max_ite
     out_of_reach = norm(system.subtract(problem.Y, fits), axis=1) > problem.sigmas + problem.tol
     np.copyto(X, fits, where=(out_of_reach | problem.penalised)[:, None])
     steps += 1
+
+
+#: A duality gap below this changes a photograph's PSNR by hundredths of a decibel.
+IMAGE_TOL = 1e-3
+
+
+@dataclass(frozen=True, kw_only=True)
+class L1Solver(SparseSolver):
+    """What the l1 solvers share as components of a study."""
+
+    refit: bool = False
+    normalize: bool = False
+    tol: float | None = None
+    max_iter: int | None = None
+
+    def check(self, model: SignalModel) -> None:
+        """Refuse a gap that cannot be asked for, too."""
+        super().check(model)
+        if self.tol is not None:
+            check_range(self.tol, "tol", high=1)
+
+    def _options(self, A: System) -> dict[str, Any]:
+        tol = self.tol or (1e-6 if isinstance(A, DenseSystem) else IMAGE_TOL)
+        return {
+            "tol": tol,
+            "max_iter": self.max_iter,
+            "refit": self.refit,
+            "normalize": self.normalize,
+        }
