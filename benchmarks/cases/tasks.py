@@ -13,7 +13,7 @@ from cases.signals import picture_file
 from cases.solvers import searches
 from cssim.core.registry import registered
 from cssim.reconstruction.images import from_blocks, to_blocks
-from cssim.reconstruction.sparse.solvers import OMPSolver
+from cssim.reconstruction.sparse.greedy.omp import OMPSolver
 from cssim.signals.image import load_picture
 from cssim.tasks.base import Trials
 from cssim.tasks.sensor import Noise, Sensor

@@ -14,13 +14,11 @@ from cssim.core.errors import InputError
 from cssim.core.validation import Array, as_matrix, as_numbers, as_rows, check_range
 from cssim.reconstruction.sparse.batch import SparseResult
 from cssim.reconstruction.sparse.l1.basis_pursuit import basis_pursuit
+from cssim.reconstruction.sparse.l1.methods import IMAGE_TOL
 from cssim.sensing.random.base import FastDesigner
 from cssim.signals.dictionaries.base import Dictionary, Size, as_shape
 from cssim.signals.dictionaries.dct import DCT
 from cssim.signals.dictionaries.wavelet import Wavelet
-
-#: A duality gap below this changes a photograph's PSNR by hundredths of a decibel.
-IMAGE_TOL = 1e-3
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,10 @@ from cssim.core.registry import register
 from cssim.core.validation import Array
 from cssim.reconstruction.base import Recover, Recovery, Solver
 from cssim.reconstruction.images import from_blocks, image_quality, to_blocks
+from cssim.reconstruction.sparse.base import SparseSolver
+from cssim.reconstruction.sparse.l1.basis_pursuit import BasisPursuitSolver
 from cssim.reconstruction.sparse.matrices import as_system
-from cssim.reconstruction.sparse.solvers import BasisPursuitSolver, OracleSolver, SparseSolver
+from cssim.reconstruction.sparse.oracle import OracleSolver
 from cssim.sensing.random.base import FastDesigner
 from cssim.signals.base import Samples, SignalModel
 from cssim.signals.image import Image, Photograph, load_picture

@@ -11,7 +11,7 @@ from cssim.core.registry import register
 from cssim.core.validation import Array, check_range
 from cssim.reconstruction.base import Recover, Solver
 from cssim.reconstruction.manifold_search import ManifoldSolver
-from cssim.reconstruction.sparse.solvers import OMPSolver
+from cssim.reconstruction.sparse.greedy.omp import OMPSolver
 from cssim.sensing.base import Designer
 from cssim.sensing.coherence.measure import coherence
 from cssim.signals.base import SignalModel
