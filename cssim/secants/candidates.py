@@ -22,7 +22,7 @@ _MARGIN = 0.15
 _MANY, _LEADING, _NEIGHBORS = 3000, 16, 6
 
 
-class Pool:
+class Candidates:
     """Candidate secants with their ratios and multipliers.
 
     Listed pairs are all in the pool. Of all pairs it holds those that a scan found near a limit,
@@ -91,9 +91,9 @@ class Pool:
             self._merge(
                 np.ones(len(self.pairs), bool), neighbor_pairs(Z, _NEIGHBORS, points, points)
             )
-            self.price(W)
+            self.measure(W)
         else:
-            self.price(W)
+            self.measure(W)
             self.scan(W)
 
     @property
@@ -104,7 +104,7 @@ class Pool:
             self._limits = self.delta, table.take(self.rules, axis=1)
         return self._limits[1]
 
-    def price(self, W: Array) -> None:
+    def measure(self, W: Array) -> None:
         """Compute the candidates' ratios under an (r, M) factor, in float64."""
         W = W.astype(self.frame.Z.dtype)
         lengths = squared_distances(product(self.frame.Z, W), self.pairs)
@@ -136,7 +136,7 @@ class Pool:
         low, high = self.limits  # one secant on each side always stays, to hold the scale
         stay[[(low - self.ratios).argmax(), (self.ratios - high).argmax()]] = True
         self._merge(stay, found)
-        self.price(W)
+        self.measure(W)
         news = (self.excess() > 0).sum() > 1.02 * (excess > 0).sum()
         self._patience = 1 if news else min(4 * self._patience, 256)
         self._credit, self.complete = 0.0, True
@@ -146,7 +146,7 @@ class Pool:
 
         After a scan that brought little news, the next waits four times as long.
         """
-        self.price(W)
+        self.measure(W)
         self._credit += work
         if self._scans and self._credit > self._patience * self.scanner.cost(W.shape[1]):
             self.scan(W, keep)

@@ -9,7 +9,7 @@ from cssim.core.leading import leading_axes
 from cssim.core.linalg import complete_rows, fix_phases, squared_norms
 from cssim.core.registry import register
 from cssim.core.validation import Array, check_count, check_range
-from cssim.secants.candidates import Pool
+from cssim.secants.candidates import Candidates
 from cssim.secants.constraints import Constraints
 from cssim.secants.frame import Frame
 from cssim.secants.graph import Graph, secant_moment
@@ -87,14 +87,14 @@ class SecantAvoidance(PreparedDesigner):
         scanner, best = Scanner(frame, None), (W, -1.0, 1.0)
         sizes = self.step * np.geomspace(1, 0.1, self.n_steps)
         for start in range(0, self.n_steps + _ROUND, _ROUND):
-            pool = _extremes(scanner, W)
-            if pool.ratios.min() > best[1]:
-                best = W.copy(), float(pool.ratios.min()), float(pool.ratios.max())
+            candidates = _extremes(scanner, W)
+            if candidates.ratios.min() > best[1]:
+                best = W.copy(), float(candidates.ratios.min()), float(candidates.ratios.max())
             if best[1] > 1 - 1e-9:
                 break
-            pairs = pool.pairs
+            pairs = candidates.pairs
             if len(frame) > _WATCHED:
-                pairs = pairs[np.argsort(pool.ratios, kind="stable")[:_WATCHED]]
+                pairs = pairs[np.argsort(candidates.ratios, kind="stable")[:_WATCHED]]
             W = _shifted(Graph(frame, pairs, single=True), W, sizes[start : start + _ROUND])
         return best
 
@@ -110,19 +110,19 @@ def _shifted(graph: Graph, W: Array, sizes: Array) -> Array:
     return W
 
 
-def _extremes(scanner: Scanner, W: Array) -> Pool:
-    """Return a priced pool with the longest secant and many of the shortest.
+def _extremes(scanner: Scanner, W: Array) -> Candidates:
+    """Return measured candidates with the longest secant and many of the shortest.
 
     A sample sets limits that a few thousand of all pairs pass, and a scan finds those.
     """
     every = Constraints.of_kind("all", None)
-    sample = Pool(scanner, every, 0.0)
-    sample.price(W)
+    sample = Candidates(scanner, every, 0.0)
+    sample.measure(W)
     if sample.complete:
         return sample
     share = min(0.5, 6000 / len(scanner.frame) ** 2)
     limits = np.quantile(sample.ratios, [[share, 1.0]] * 2)
-    pool = Pool(scanner, replace(every, bounds=limits), 0.0)
-    pool.price(W)
-    pool.scan(W)
-    return pool
+    candidates = Candidates(scanner, replace(every, bounds=limits), 0.0)
+    candidates.measure(W)
+    candidates.scan(W)
+    return candidates

@@ -18,8 +18,8 @@ from cssim.sensing.coherence.atom_space import AtomSpace, distinct_atoms
 from cssim.sensing.coherence.descent import Criterion, descend
 from cssim.sensing.coherence.gram import GramProgramme
 from cssim.sensing.coherence.measure import coherence, welch_bound
-from cssim.sensing.optim import multipliers as convex
-from cssim.sensing.optim.deadline import Budget
+from cssim.sensing.optim import multipliers
+from cssim.sensing.optim.deadline import Deadline
 
 
 @register("designer", "coherence_numax")
@@ -122,14 +122,16 @@ class CoherenceNuMax(Designer):
             Phi = descend(atoms, self._n_rows(X.shape[1]), self.criterion, rng)
             self.certificate_ = _certify(Phi, atoms, "fit to M rows, promising no mu")
             return Phi
-        with Budget(self.max_time) as budget:
-            Phi = self._within(self.mu, atoms, rng, budget)
-        self.certificate_ = replace(self.certificate_, interrupted=budget.interrupted)
+        with Deadline(self.max_time) as deadline:
+            Phi = self._within(self.mu, atoms, rng, deadline)
+        self.certificate_ = replace(self.certificate_, interrupted=deadline.interrupted)
         if not self.certificate_.converged:
             warnings.warn(f"CoherenceNuMax has {self.certificate_}", DesignWarning, stacklevel=3)
         return Phi
 
-    def _within(self, mu: float, atoms: Array, rng: np.random.Generator, budget: Budget) -> Array:
+    def _within(
+        self, mu: float, atoms: Array, rng: np.random.Generator, deadline: Deadline
+    ) -> Array:
         rank, own = AtomSpace(atoms).rank, _mutual(atoms.T)
         Phi = np.linalg.svd(atoms, full_matrices=False)[2][:rank].conj()
         axes = Phi.T
@@ -142,8 +144,8 @@ class CoherenceNuMax(Designer):
                 )
         programme = GramProgramme(atoms @ axes, mu, self.tol)
         try:
-            solution = convex.solve(programme, np.eye(rank), self.tol, self.max_iter, budget)
-        except convex.ContradictionError:
+            solution = multipliers.solve(programme, np.eye(rank), self.tol, self.max_iter, deadline)
+        except multipliers.ContradictionError:
             if self.objective == "trace":
                 raise InputError(
                     f"mu = {mu:g} cannot be met with projected atoms of length 1: the least value "
@@ -158,17 +160,17 @@ class CoherenceNuMax(Designer):
             if self.objective == "trace":
                 return optimum
             Phi = optimum if _mutual(optimum @ atoms.T) <= mu else Phi
-        Phi = _fewest_rows(Phi, atoms, mu, rng, budget)
-        self.certificate_ = _certify(Phi, atoms, "certified", budget.spent())
+        Phi = _fewest_rows(Phi, atoms, mu, rng, deadline)
+        self.certificate_ = _certify(Phi, atoms, "certified", deadline.reason_to_stop())
         return np.ascontiguousarray(Phi)
 
 
 def _fewest_rows(
-    Phi: Array, atoms: Array, mu: float, rng: np.random.Generator, budget: Budget
+    Phi: Array, atoms: Array, mu: float, rng: np.random.Generator, deadline: Deadline
 ) -> Array:
     """Bisect between a design within mu and the most rows that the Welch bound rules out."""
     failed = sum(welch_bound(M, len(atoms)) > mu for M in range(1, len(Phi)))
-    while len(Phi) > failed + 1 and not budget.spent():
+    while len(Phi) > failed + 1 and not deadline.reason_to_stop():
         M = (len(Phi) + failed) // 2
         trial = descend(atoms, M, "mutual", rng, start=Phi, target=mu)
         reached = _mutual(trial @ atoms.T)

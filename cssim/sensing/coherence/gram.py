@@ -11,12 +11,12 @@ from cssim.sensing.optim.lbfgs import minimise
 
 
 class GramPenalty:
-    """``weight / 2`` times the squared excess of ``Y Y^H + shift``; see `descent.Penalty`."""
+    """``weight / 2`` times the squared excess of ``Y Y^H + shift``; see `lbfgs.Penalty`."""
 
     def __init__(self, Z: Array, mu: float, shift: Array, weight: float) -> None:
         self.Z, self.mu, self.shift, self.weight = Z, mu, shift, weight
 
-    def forces(self) -> Array:
+    def gradient_weights(self) -> Array:
         """Return the (K, K) weighted excess."""
         return self.weight * _gram_kernels.excess(self.gram, self.mu)
 
@@ -24,21 +24,21 @@ class GramPenalty:
         """Move to Y."""
         self.gram = product(Y, Y.conj().T) + self.shift
 
-    def stiffness(self, Y: Array) -> tuple[Array, Array]:
+    def hessian_diagonal(self, Y: Array) -> tuple[Array, Array]:
         """Return (r,) and (M,) factors of an estimate of half the Hessian's diagonal."""
-        share = max(int(np.count_nonzero(self.forces())), len(Y)) / self.gram.size
+        share = max(int(np.count_nonzero(self.gradient_weights())), len(Y)) / self.gram.size
         return (np.abs(self.Z) ** 2).sum(0), self.weight * share * (np.abs(Y) ** 2).sum(0)
 
     def gradient(self, Y: Array) -> Array:
         """Return half the gradient with respect to W."""
-        return inner(self.Z, product(self.forces(), Y))
+        return inner(self.Z, product(self.gradient_weights(), Y))
 
-    def aim(self, Y: Array, D: Array) -> None:
+    def set_direction(self, Y: Array, D: Array) -> None:
         """Take the line ``Y + t D``."""
         mixed = product(Y, D.conj().T)
         self.line = mixed + mixed.conj().T, product(D, D.conj().T)
 
-    def slope(self, t: float) -> tuple[float, float]:
+    def derivatives(self, t: float) -> tuple[float, float]:
         """Return the first and second derivative along the line."""
         first, second = _gram_kernels.slope(self.gram, *self.line, self.mu, t)
         return self.weight * first, self.weight * second
@@ -67,7 +67,7 @@ class GramProgramme:
         require_memory(5 * Z.itemsize * len(Z) ** 2, f"the Gram matrix of {len(Z):,} atoms")
         self.dtype = np.dtype(np.complex64 if Z.dtype.kind == "c" else np.float32)
         self.exact, self.Z, self.mu, self.tol = Z, Z.astype(self.dtype), mu, tol
-        self.level, self.room, self.ceiling = 1.0, min(mu, 0.05), 1e3 * Z.shape[1]
+        self.typical_limit, self.half_width, self.max_trace = 1.0, min(mu, 0.05), 1e3 * Z.shape[1]
         self.multipliers = np.zeros((len(Z), len(Z)), self.dtype)
         self._margin = tol * mu / 4
 
@@ -76,7 +76,7 @@ class GramProgramme:
         before = self.multipliers
         gram = GramPenalty(self.Z, self.mu - self._margin, before / penalty, penalty)
         W = minimise(gram, np.hstack([W, new]), 1.0, 30)
-        self.multipliers = gram.forces()
+        self.multipliers = gram.gradient_weights()
         residual = np.abs(self.multipliers - before).max() / penalty / self._margin
         pressure = self._off_diagonal() / float(np.linalg.norm(W)) ** 2
         self._margin = min(0.3 * self.tol / max(pressure, 0.3), self.mu / 20)
@@ -95,7 +95,7 @@ class GramProgramme:
             matrix=lambda: inner(exact, product(L.astype(exact.dtype), exact)),
         )
 
-    def review(self, W: Array, thorough: bool) -> tuple[float, float]:
+    def feasibility(self, W: Array, thorough: bool) -> tuple[float, float]:
         """Return the factor that brings the shortest projected atom to 1, and the excess left."""
         Y = product(self.exact, W.astype(self.exact.dtype))
         gram = np.abs(product(Y, Y.conj().T))

@@ -17,7 +17,7 @@ from cssim.secants.graph import Graph
 from cssim.secants.pairs import class_neighbor_pairs, neighbor_pairs, pair_keys, unique_pairs
 from cssim.secants.points import squared_distances
 from cssim.sensing.optim import _kernels
-from cssim.sensing.optim.deadline import Budget
+from cssim.sensing.optim.deadline import Deadline
 from cssim.sensing.optim.lbfgs import minimise
 
 #: A wrong vote counts this much as right, so that a hopeless point cannot dominate.
@@ -30,7 +30,7 @@ _STRANGERS = 30
 
 
 class Vote:
-    """The loss of a soft nearest-neighbour vote among candidates; see `descent.Penalty`.
+    """The loss of a soft nearest-neighbour vote among candidates; see `lbfgs.Penalty`.
 
     A point gives candidate s the share ``exp(-d_s) / sum(exp(-d))``, with d the squared distances
     of the measurements. Its loss is minus the log of the right ones' total share or, for `each`,
@@ -63,7 +63,7 @@ class Vote:
         """Move to Y."""
         self.lengths = self.graph.products(Y, Y)[1] * self.sizes
 
-    def stiffness(self, Y: Array) -> tuple[Array, Array]:
+    def hessian_diagonal(self, Y: Array) -> tuple[Array, Array]:
         """Return (r,) and (M,) factors of an estimate of half the Hessian's diagonal."""
         return self.graph.energies(self.Z, np.abs(self._forces())), np.ones(Y.shape[1])
 
@@ -71,11 +71,11 @@ class Vote:
         """Return half the gradient with respect to W."""
         return self.graph.pull(Y, self._forces())
 
-    def aim(self, Y: Array, D: Array) -> None:
+    def set_direction(self, Y: Array, D: Array) -> None:
         """Take the line ``Y + t D``."""
         self.line = [part * self.sizes for part in self.graph.products(Y, D)]
 
-    def slope(self, t: float) -> tuple[float, float]:
+    def derivatives(self, t: float) -> tuple[float, float]:
         """Return the first and second derivative along the line."""
         return _kernels.vote(self.lengths, *self.line, t, *self.ballot, self.weights)
 
@@ -136,14 +136,14 @@ class Booster:
         drawn = np.column_stack([np.repeat(self.points, count), self.points[others.ravel()]])
         return drawn if self.labels is not None else np.vstack([drawn, self._true])
 
-    def refit(self, W: Array, rounds: int, budget: Budget) -> Array:
+    def refit(self, W: Array, rounds: int, deadline: Deadline) -> Array:
         """Descend on the `Vote` among the nearest measurements, which each round finds afresh.
 
         A first vote among random candidates lays out the whole set, as near ones alone would not.
         """
         each, before = self.labels is None, NO_PAIRS
         for step in range(rounds + 1):
-            if budget.spent():
+            if deadline.reason_to_stop():
                 break
             Y = self._measure(W)
             found = self._candidates(Y) if step else self._strangers()

@@ -16,7 +16,7 @@ from cssim.secants.certificate import Certificate, audit
 from cssim.secants.selection import PairKind, Sampling, Selection
 from cssim.sensing.base import PreparedDesigner, Rows
 from cssim.sensing.numax.problem import Problem
-from cssim.sensing.optim.deadline import Budget
+from cssim.sensing.optim.deadline import Deadline
 from cssim.sensing.optim.multipliers import Solution, principal_columns
 
 _DEFAULT_DELTA = 0.2
@@ -222,21 +222,21 @@ class NuMax(PreparedDesigner):
 
     def _rows_from(self, selection: Selection, X: Array, y: ArrayLike | None) -> Rows:
         start = getattr(self, "components_", self.init) if self.warm_start else self.init
-        budget = Budget(self.max_time)
+        deadline = Deadline(self.max_time)
         problem = Problem(
             self, selection, X, y, None if start is None else as_matrix(start, "init")
         )
         within_delta = cache(problem.within_delta)
 
         def rows(design: NuMax) -> Array:
-            if budget.interrupted:  # the rest of a sweep
+            if deadline.interrupted:  # the rest of a sweep
                 raise KeyboardInterrupt
-            with budget:
+            with deadline:
                 if problem.delta is None:
-                    solution, gain = problem.with_rows(design._n_rows(X.shape[1]), budget)
+                    solution, gain = problem.with_rows(design._n_rows(X.shape[1]), deadline)
                 else:
-                    solution, gain = within_delta(budget)
-            return design._finish(problem, solution, gain, budget.interrupted)
+                    solution, gain = within_delta(deadline)
+            return design._finish(problem, solution, gain, deadline.interrupted)
 
         return rows
 

@@ -9,8 +9,8 @@ import numpy as np
 from cssim.core.linalg import trace_of
 from cssim.core.progress import logger
 from cssim.core.validation import Array
-from cssim.secants.candidates import Pool
-from cssim.sensing.optim.deadline import Budget
+from cssim.secants.candidates import Candidates
+from cssim.sensing.optim.deadline import Deadline
 from cssim.sensing.optim.lbfgs import BandPenalty, minimise
 from cssim.sensing.optim.multipliers import Solution, principal_columns
 
@@ -25,7 +25,9 @@ _LISTED, _ROOM = 8, 20
 _ROUNDS, _LAST = 16, 12
 
 
-def _descend(pool: Pool, W: Array, inside: float, cap: float, tau: float) -> tuple[Array, Array]:
+def _descend(
+    pool: Candidates, W: Array, inside: float, cap: float, tau: float
+) -> tuple[Array, Array]:
     """Take one round toward a band `inside` the limits; return the factor and the excess left."""
     room = pool.constraints.room(pool.delta)
     chosen, graph = pool.choose(_JOIN * room, room > 2e-3, _ROOM * len(pool.frame))
@@ -40,17 +42,17 @@ def _descend(pool: Pool, W: Array, inside: float, cap: float, tau: float) -> tup
     roaming = before > max(0.5 * room, 2 * excess.max())
     pool.held[chosen] = roaming | (excess > -_STAY * room)
     pool.update(W, 8.0 * steps * graph.Z.size * W.shape[1], _LISTED)
-    return W, band.forces()
+    return W, band.gradient_weights()
 
 
 def _repair(
-    pool: Pool, W: Array, cap: float, tau: float, budget: Budget
+    pool: Candidates, W: Array, cap: float, tau: float, deadline: Deadline
 ) -> tuple[Array | None, int]:
     """Return a feasible factor as wide as W, or None if none is found, and the rounds taken.
 
     A trace term that fades from `tau` keeps W out of directions that no known secant watches.
     """
-    pool.price(W)
+    pool.measure(W)
     before = np.inf
     for rounds in range(1, _ROUNDS + 1):
         W, excess = _descend(pool, W, _INSIDE, cap, tau * 0.3 ** (rounds - 1))
@@ -61,23 +63,23 @@ def _repair(
         # The loss over the total excess says how much wider the band would have to be.
         loss = float(excess @ excess)
         hopeless = loss > 1.5 * _INSIDE * pool.delta * np.abs(excess).sum()
-        if budget.spent() or (rounds > 5 and hopeless and loss > 0.7 * before):
+        if deadline.reason_to_stop() or (rounds > 5 and hopeless and loss > 0.7 * before):
             break
         before = loss if hopeless else np.inf
     return None, rounds
 
 
-def fewest_rows(pool: Pool, start: Solution, max_gain: float, budget: Budget) -> Solution:
+def fewest_rows(pool: Candidates, start: Solution, max_gain: float, deadline: Deadline) -> Solution:
     """Remove rows from the convex optimum while every secant can be brought within its limits.
 
     The weakest rows go first, many at a time; the step shrinks as repairs get hard or fail.
     """
     W, n_iter, failed, share = start.W, start.n_iter, 0, 0.3
     cap = max_gain * trace_of(W)
-    while W.shape[1] > failed + 1 and not budget.spent():
+    while W.shape[1] > failed + 1 and not deadline.reason_to_stop():
         M = W.shape[1] - max(min(int(share * W.shape[1]), (W.shape[1] - failed) // 2), 1)
         tau = 0.1 * pool.delta * (trace_of(start.W) / trace_of(W)) ** 2
-        repaired, rounds = _repair(pool, principal_columns(W)[:, :M], cap, tau, budget)
+        repaired, rounds = _repair(pool, principal_columns(W)[:, :M], cap, tau, deadline)
         logger.info("%d rows: %s", M, "not found" if repaired is None else "found")
         n_iter += rounds
         if repaired is None:
@@ -86,17 +88,19 @@ def fewest_rows(pool: Pool, start: Solution, max_gain: float, budget: Budget) ->
             if rounds >= _LAST and W.shape[1] - 1 == M:
                 failed = M - 1
             W, share = repaired, min(share, 3.7 / rounds**2)
-    return Solution(W, None, n_iter, budget.spent())
+    return Solution(W, None, n_iter, deadline.reason_to_stop())
 
 
-def least_worst(pool: Pool, W: Array, max_gain: float, max_iter: int, budget: Budget) -> Solution:
+def least_worst(
+    pool: Candidates, W: Array, max_gain: float, max_iter: int, deadline: Deadline
+) -> Solution:
     """Lower the worst weighted distortion of a factor, by widening a band until it can be met."""
 
     def worst() -> float:
         return pool.delta + float((pool.excess() * pool.constraints.weights[pool.rules]).max())
 
     cap = max_gain * trace_of(W)
-    pool.price(W)
+    pool.measure(W)
     pool.scan(W, _LISTED)
     best, least, stale = W, worst(), 0.0
     pool.delta, failure = max(least / 4, 1e-7), f"it reached max_iter = {max_iter} rounds"
@@ -109,8 +113,8 @@ def least_worst(pool: Pool, W: Array, max_gain: float, max_iter: int, budget: Bu
             stale = 0 if worst() < 0.99 * least else stale
             best, least = W, worst()
         logger.info("round %d: worst distortion %.4g", n_iter, least)
-        if stale > 12 or least < 1e-6 or budget.spent():
-            failure = budget.spent()
+        if stale > 12 or least < 1e-6 or deadline.reason_to_stop():
+            failure = deadline.reason_to_stop()
             break
         total = np.abs(excess).sum()
         if total > 0.01 * pool.delta:  # most of a Newton step toward the band that is just met

@@ -10,7 +10,7 @@ from cssim.core.validation import Array
 from cssim.secants.constraints import Constraints
 from cssim.secants.frame import Frame
 from cssim.secants.graph import Graph
-from cssim.sensing.optim.deadline import Budget
+from cssim.sensing.optim.deadline import Deadline
 from cssim.sensing.optim.lbfgs import BandPenalty, best_multiple, minimise
 
 #: Weights of the trace that are tried, in this order.
@@ -69,7 +69,7 @@ class LeastSquares:
         """Return the multiple of a factor that has the least mean squared excess."""
         return best_multiple(self.everything, W)
 
-    def fit(self, M: int, budget: Budget, start: Array | None = None) -> tuple[Array, int]:
+    def fit(self, M: int, deadline: Deadline, start: Array | None = None) -> tuple[Array, int]:
         """Return the (r, M) factor, from rescaled PCA or `start`, and the number of descents."""
         everything, tau, rounds = self.everything, _TAUS[0], 1
         W = self._axes(M)
@@ -81,10 +81,10 @@ class LeastSquares:
             for candidate in _TAUS:
                 trial = best_multiple(train, minimise(train, W, candidate, 15))
                 loss, rounds = test.value(trial) * float(np.linalg.norm(trial)) ** 0.5, rounds + 1
-                if not loss < _BETTER * least or budget.spent():
+                if not loss < _BETTER * least or deadline.reason_to_stop():
                     break
                 W, tau, least = trial, candidate, loss
-        if not budget.spent():
+        if not deadline.reason_to_stop():
             steps, enough = 45 if self.split else 150, _SETTLED * everything.value(W)
             W = minimise(everything, W, tau, steps, enough=enough)
         return best_multiple(everything, W), rounds

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from cssim.core.errors import InputError
 from cssim.core.linalg import trace_of
 from cssim.core.validation import Array, make_rng
-from cssim.secants.candidates import Pool
+from cssim.secants.candidates import Candidates
 from cssim.secants.constraints import NO_PAIRS, Constraints, check_bounds, check_weights
 from cssim.secants.frame import Frame
 from cssim.secants.scan import Scanner
@@ -20,8 +20,8 @@ from cssim.sensing.numax.boosting import Booster
 from cssim.sensing.numax.factored import SecantProgramme
 from cssim.sensing.numax.fewest_rows import fewest_rows, least_worst
 from cssim.sensing.numax.least_squares import LeastSquares
-from cssim.sensing.optim import multipliers as convex
-from cssim.sensing.optim.deadline import Budget
+from cssim.sensing.optim import multipliers
+from cssim.sensing.optim.deadline import Deadline
 from cssim.sensing.optim.multipliers import Solution
 
 if TYPE_CHECKING:
@@ -100,7 +100,7 @@ class Problem:
         W = self.frame.coordinates(Phi.conj()).conj().T
         if not W.any():
             raise InputError("the design to start from measures none of these secants")
-        return convex.principal_columns(W, 1e-6 * np.linalg.norm(W))
+        return multipliers.principal_columns(W, 1e-6 * np.linalg.norm(W))
 
     def _adjusted(self, places: Array) -> Constraints:
         weights, bounds, n = self.options.weights, self.options.bounds, len(self.frame)
@@ -114,45 +114,45 @@ class Problem:
         listed.require_room(self.delta or 0.0, closed=self.delta is None)
         return listed
 
-    def within_delta(self, budget: Budget) -> tuple[Solution, float | None]:
+    def within_delta(self, deadline: Deadline) -> tuple[Solution, float | None]:
         """Solve the convex programme, and remove rows if asked; return the gain of that too."""
-        solution, pool = self._convex(self.constraints, self.start, budget)
+        solution, pool = self._convex(self.constraints, self.start, deadline)
         for _ in range(self.options.boost_rounds):
             if solution.failure:
                 break
             self.constraints = self.booster.tighten(self.constraints, solution.W)
-            solution, pool = self._convex(self.constraints, solution.W, budget)
+            solution, pool = self._convex(self.constraints, solution.W, deadline)
         gain = None
         if self.options.objective == "rank" and not solution.failure:
-            optimum, solution = solution, fewest_rows(pool, solution, self.max_gain, budget)
+            optimum, solution = solution, fewest_rows(pool, solution, self.max_gain, deadline)
             gain = trace_of(solution.W) / trace_of(optimum.W)
         self.suspects = pool.pairs
         return solution, gain
 
     def _convex(
-        self, constraints: Constraints, W: Array | None, budget: Budget
-    ) -> tuple[Solution, Pool]:
+        self, constraints: Constraints, W: Array | None, deadline: Deadline
+    ) -> tuple[Solution, Candidates]:
         assert self.delta is not None
-        pool, options = Pool(self.scanner, constraints, self.delta), self.options
+        pool, options = Candidates(self.scanner, constraints, self.delta), self.options
         if not (constraints.in_force(self.delta)[0] > 0).any():
             raise InputError("no secant has a lower bound above 0, so a matrix of zeros would do")
         if W is None:
             W = np.eye(self.frame.Z.shape[1])[:, :30]
-            pool.price(W)
+            pool.measure(W)
             W /= np.sqrt(max(pool.ratios.mean(), 0.01))
         pool.start(W)
         kind = ADMMProgramme if options.solver == "admm" else SecantProgramme
         programme = kind(pool, options.tol)
         try:
-            return convex.solve(programme, W, options.tol, options.max_iter, budget), pool
-        except convex.ContradictionError:
+            return multipliers.solve(programme, W, options.tol, options.max_iter, deadline), pool
+        except multipliers.ContradictionError:
             raise programme.contradiction() from None
 
     @cached_property
     def _least_squares(self) -> LeastSquares:
         return LeastSquares(self.frame, self.listed, self.rng, not self.selection.uses_labels)
 
-    def with_rows(self, M: int, budget: Budget) -> tuple[Solution, float | None]:
+    def with_rows(self, M: int, deadline: Deadline) -> tuple[Solution, float | None]:
         """Fit at most M rows; return also the gain of the worst-case fit over least squares."""
         rounds = self.options.boost_rounds
         r = self.frame.Z.shape[1]
@@ -161,13 +161,13 @@ class Problem:
         if not self.prescribed and (isometry or (rounds and self.start is None)):
             W, n_iter = np.eye(r, min(r, M)), 1
         else:
-            W, n_iter = self._least_squares.fit(M, budget, self.start)
+            W, n_iter = self._least_squares.fit(M, deadline, self.start)
         if rounds:
-            W = self._least_squares.rescaled(self.booster.refit(W, rounds, budget))
+            W = self._least_squares.rescaled(self.booster.refit(W, rounds, deadline))
         W = W.astype(self.frame.Z.dtype)
         if self.options.objective != "worst":
-            return Solution(W, None, n_iter + rounds, budget.spent()), None
+            return Solution(W, None, n_iter + rounds, deadline.reason_to_stop()), None
         loose = replace(self.constraints, give=np.ones_like(self.constraints.give))
-        pool = Pool(self.scanner, loose, 0.0)
-        solution = least_worst(pool, W, self.max_gain, self.options.max_iter, budget)
+        pool = Candidates(self.scanner, loose, 0.0)
+        solution = least_worst(pool, W, self.max_gain, self.options.max_iter, deadline)
         return solution, trace_of(solution.W) / trace_of(W)

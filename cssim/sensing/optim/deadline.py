@@ -6,7 +6,7 @@ import time
 from typing import Self
 
 
-class Budget:
+class Deadline:
     """A context in which the first Ctrl-C asks the solver to stop, and the second raises.
 
     Parameters
@@ -35,7 +35,7 @@ class Budget:
         self.interrupted = True
         self.__exit__()
 
-    def spent(self) -> str:
+    def reason_to_stop(self) -> str:
         """Return why the fit must stop now, or "" if it may go on."""
         if self.interrupted:
             return "it was interrupted"

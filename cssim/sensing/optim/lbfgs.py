@@ -26,16 +26,16 @@ class Penalty(Protocol):
     def start(self, Y: Array) -> None:
         """Move to Y."""
 
-    def stiffness(self, Y: Array) -> tuple[Array, Array]:
+    def hessian_diagonal(self, Y: Array) -> tuple[Array, Array]:
         """Return (r,) and (M,) factors of an estimate of half the Hessian's diagonal."""
 
     def gradient(self, Y: Array) -> Array:
         """Return half the gradient with respect to W."""
 
-    def aim(self, Y: Array, D: Array) -> None:
+    def set_direction(self, Y: Array, D: Array) -> None:
         """Take the line ``Y + t D``."""
 
-    def slope(self, t: float) -> tuple[float, float]:
+    def derivatives(self, t: float) -> tuple[float, float]:
         """Return the first and second derivative along the line."""
 
     def advance(self, t: float) -> None:
@@ -56,20 +56,20 @@ class BandPenalty:
         self.graph, self.Z = graph, graph.Z
         self.band = tuple(np.ascontiguousarray(part, float) for part in (low, high, weights))
 
-    def forces(self) -> Array:
+    def gradient_weights(self) -> Array:
         """Return the (S,) weighted excesses, negative below the band."""
         return _kernels.forces(self.ratios, *self.band)
 
     def value(self, W: Array) -> float:
         """Return the penalty at a factor."""
         self.ratios = self.graph.ratios(W)
-        return float((self.forces() ** 2 / self.band[2]).sum()) / 2
+        return float((self.gradient_weights() ** 2 / self.band[2]).sum()) / 2
 
     def start(self, Y: Array) -> None:
         """Move to Y."""
         self.ratios = self.graph.products(Y, Y)[1]
 
-    def stiffness(self, Y: Array) -> tuple[Array, Array]:
+    def hessian_diagonal(self, Y: Array) -> tuple[Array, Array]:
         """Return (r,) and (M,) factors of an estimate of half the Hessian's diagonal."""
         low, high, weights = self.band
         stiff = weights * ((self.ratios < low + 1e-3) | (self.ratios > high - 1e-3))
@@ -79,13 +79,13 @@ class BandPenalty:
 
     def gradient(self, Y: Array) -> Array:
         """Return half the gradient with respect to W."""
-        return self.graph.pull(Y, self.forces())
+        return self.graph.pull(Y, self.gradient_weights())
 
-    def aim(self, Y: Array, D: Array) -> None:
+    def set_direction(self, Y: Array, D: Array) -> None:
         """Take the line ``Y + t D``."""
         self.line = self.graph.products(Y, D)
 
-    def slope(self, t: float) -> tuple[float, float]:
+    def derivatives(self, t: float) -> tuple[float, float]:
         """Return the first and second derivative along the line."""
         return _kernels.slope(self.ratios, *self.line, *self.band, t)
 
@@ -117,7 +117,7 @@ def minimise(
     W = np.array(W, penalty.Z.dtype, order="C")
     Y, w = product(penalty.Z, W), _flat(W)
     penalty.start(Y)
-    hessian = np.outer(*penalty.stiffness(Y))
+    hessian = np.outer(*penalty.hessian_diagonal(Y))
     hessian += max(trace_weight / 2, floor * hessian.mean()) + 1e-30
     metric = np.repeat(1 / hessian, len(w) // W.size).astype(w.dtype)
     moves, changes = np.empty((2, _MEMORY, len(w)), w.dtype)
@@ -133,7 +133,7 @@ def minimise(
         if not (slope < 0 and trace.line[1] < 1e30):
             break
         D = product(penalty.Z, d.view(W.dtype).reshape(W.shape))
-        penalty.aim(Y, D)
+        penalty.set_direction(Y, D)
         t = _line_search(penalty, trace)
         _kernels.take_step(w, t, d, gradient, moves, changes, count)
         _kernels.add_scaled(_flat(Y), t, _flat(D))
@@ -149,7 +149,7 @@ def best_multiple(penalty: Penalty, W: Array) -> Array:
     W = np.array(W, penalty.Z.dtype, order="C")
     Y = product(penalty.Z, W)
     penalty.start(0 * Y)
-    penalty.aim(0 * Y, Y)
+    penalty.set_direction(0 * Y, Y)
     return W * (_line_search(penalty, _Trace(0.0, np.inf, 0.0), 1e-6) or 1.0)
 
 
@@ -169,7 +169,7 @@ class _Trace:
     def stiffness(self) -> float:
         return 100 / self.cap**2
 
-    def slope(self, t: float) -> tuple[float, float]:
+    def derivatives(self, t: float) -> tuple[float, float]:
         b, c = self.line
         value, rate = self.value + t * (2 * b + t * c), 2 * (b + t * c)
         force = self.force(value)
@@ -180,7 +180,7 @@ def _line_search(penalty: Penalty, trace: _Trace, tolerance: float = 0.02) -> fl
     """Find a minimum along the line by Newton's method, kept inside a bracket."""
     t, left, right = 1.0, 0.0, np.inf
     for _ in range(40):
-        (first, second), (linear, quadratic) = penalty.slope(t), trace.slope(t)
+        (first, second), (linear, quadratic) = penalty.derivatives(t), trace.derivatives(t)
         first, second = first + linear, second + quadratic
         if first == 0:
             return t

@@ -8,7 +8,7 @@ import numpy as np
 from cssim.core.linalg import trace_of
 from cssim.core.progress import logger
 from cssim.core.validation import Array
-from cssim.sensing.optim.deadline import Budget
+from cssim.sensing.optim.deadline import Deadline
 from cssim.sensing.optim.dual import SPARE, Dual
 
 #: The least penalty, for limits near 1. It follows the residuals upward from there.
@@ -28,9 +28,9 @@ class Programme(Protocol):
         The precision of the factor.
     """
 
-    level: float
-    room: float
-    ceiling: float
+    typical_limit: float
+    half_width: float
+    max_trace: float
     dtype: Any
 
     def step(self, W: Array, new: Array, penalty: float) -> tuple[Array, float]:
@@ -42,7 +42,7 @@ class Programme(Protocol):
     def dual(self) -> Dual:
         """Return the present multipliers."""
 
-    def review(self, W: Array, thorough: bool) -> tuple[float, float]:
+    def feasibility(self, W: Array, thorough: bool) -> tuple[float, float]:
         """Return the best factor on ``W W^H`` and the excess left, which is <= 0 if feasible.
 
         Only a `thorough` review need cover every constraint.
@@ -71,7 +71,9 @@ def principal_columns(W: Array, least: float = 0.0) -> Array:
     return (exact @ vectors[:, keep][:, ::-1]).astype(W.dtype)
 
 
-def solve(programme: Programme, W: Array, tol: float, max_iter: int, budget: Budget) -> Solution:
+def solve(
+    programme: Programme, W: Array, tol: float, max_iter: int, deadline: Deadline
+) -> Solution:
     """Run the method of multipliers from a factor until it is feasible and proven near-optimal.
 
     Parameters
@@ -83,7 +85,7 @@ def solve(programme: Programme, W: Array, tol: float, max_iter: int, budget: Bud
         How far the trace may be above the lower bound, as a share of it.
     max_iter : int
         The most rounds.
-    budget : Budget
+    deadline : Deadline
 
     Returns
     -------
@@ -91,9 +93,9 @@ def solve(programme: Programme, W: Array, tol: float, max_iter: int, budget: Bud
     """
     W = W.astype(programme.dtype)
     noise = np.random.default_rng(0).standard_normal((len(W), SPARE)).astype(W.dtype)
-    penalty = softest = _PENALTY / programme.level
-    spare, new, seed = noise, W[:, :0], 0.06 * programme.level**0.5
-    shortest = np.sqrt(tol / 2 * programme.room)
+    penalty = softest = _PENALTY / programme.typical_limit
+    spare, new, seed = noise, W[:, :0], 0.06 * programme.typical_limit**0.5
+    shortest = np.sqrt(tol / 2 * programme.half_width)
     best = Dual(0.0, np.zeros_like, lambda: np.zeros((1, 1)), 1.0, proven=True)
     feasible: Array | None = None
     failure = f"it reached max_iter = {max_iter} rounds"
@@ -107,13 +109,13 @@ def solve(programme: Programme, W: Array, tol: float, max_iter: int, budget: Bud
         spare = np.hstack([vectors, noise])[:, :SPARE]
         best = max(best, dual, key=lambda candidate: candidate.bound)
         trace = trace_of(W)
-        scale, excess = programme.review(W, thorough=False)
+        scale, excess = programme.feasibility(W, thorough=False)
         goal = (1 + 0.98 * tol) * best.bound
-        if (excess <= 0 and scale * trace <= goal) or best.bound > programme.ceiling:
-            scale, excess = programme.review(W, thorough=True)
-            if (excess <= 0 or goal > programme.ceiling) and (missed := best.prove()) is not None:
+        if (excess <= 0 and scale * trace <= goal) or best.bound > programme.max_trace:
+            scale, excess = programme.feasibility(W, thorough=True)
+            if (excess <= 0 or goal > programme.max_trace) and (missed := best.prove()) is not None:
                 spare = np.hstack([missed.astype(W.dtype), spare])[:, :SPARE]
-            if best.proven and best.bound > programme.ceiling:
+            if best.proven and best.bound > programme.max_trace:
                 raise ContradictionError
             if excess <= 0:
                 feasible = _scaled(W, scale)
@@ -123,7 +125,7 @@ def solve(programme: Programme, W: Array, tol: float, max_iter: int, budget: Bud
             "round %d: %d rows, trace %.5g, bound about %.5g, excess %.2g",
             *(n_iter, W.shape[1], trace, best.bound, max(excess, 0)),
         )
-        if reason := budget.spent():
+        if reason := deadline.reason_to_stop():
             failure = reason
             break
         # Once the bound is good enough only feasibility is left, which a stiff penalty brings.
@@ -135,7 +137,7 @@ def solve(programme: Programme, W: Array, tol: float, max_iter: int, budget: Bud
             penalty = float(np.clip(penalty * change, softest, 1e5 * softest))
         new = seed * vectors[:, values > 1 + max(0.15 * tol, 0.3 * (dual.top - 1))]
     best.prove()
-    scale, excess = programme.review(W, thorough=True)
+    scale, excess = programme.feasibility(W, thorough=True)
     if excess <= 0 and (feasible is None or scale * trace_of(W) < trace_of(feasible)):
         feasible = _scaled(W, scale)
     return Solution(_scaled(W, 1.0) if feasible is None else feasible, best.bound, n_iter, failure)
