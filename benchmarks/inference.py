@@ -6,7 +6,7 @@ from common import header, row
 import cssim
 from cssim.acquisition.acquisition import Acquisition
 from cssim.inference.estimation import ParameterEstimator, cramer_rao
-from cssim.signals.shapes import Disk, Square
+from cssim.signals.manifolds.shapes import Disk, Square
 
 DRAWS = 10
 

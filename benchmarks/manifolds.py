@@ -7,10 +7,10 @@ from scipy.spatial import cKDTree
 from skimage.transform import SimilarityTransform, warp
 
 import cssim
-from cssim.signals.moving_image import MovingImage
-from cssim.signals.pulses import Chirp, Pulse
-from cssim.signals.radar import SimulatedRadar
-from cssim.signals.shapes import Disk, Square
+from cssim.signals.manifolds.moving_image import MovingImage
+from cssim.signals.manifolds.pulses import Chirp, Pulse
+from cssim.signals.manifolds.radar import SimulatedRadar
+from cssim.signals.manifolds.shapes import Disk, Square
 
 COUNT = 10_000
 IMAGE = np.random.default_rng(0).random((32, 32))

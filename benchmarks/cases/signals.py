@@ -21,7 +21,7 @@ from cssim.signals.coil import Coil20
 from cssim.signals.descriptors import GradientHistograms
 from cssim.signals.file import DataFile
 from cssim.signals.image import Image
-from cssim.signals.radar import CVDomes
+from cssim.signals.manifolds.radar import CVDomes
 
 DRAWS = dict(zip(("small", "large"), varied(200, 8000), strict=True))
 MANIFOLDS = {

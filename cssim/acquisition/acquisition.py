@@ -130,7 +130,11 @@ class Acquisition:
 
     def spoil(self, clean: Array, random_state: Any = 0, complex_signals: bool = False) -> Array:
         """Return what `measure` does, given ``clean = X @ Phi.T`` in place of the signals X."""
-        rng = random_state if hasattr(random_state, "standard_normal") else make_rng(random_state)
+        rng = (
+            random_state
+            if hasattr(random_state, "standard_normal")
+            else make_rng(random_state, "noise")
+        )
         Y = clean.astype(complex, copy=False) if self._complex else clean
         if self.signal_noise_variance:
             shape, circular = (len(Y), self.Phi.shape[1]), self._complex or complex_signals

@@ -1,4 +1,4 @@
-"""The one way in which kernels are compiled."""
+"""The decorators that compile cssim's inner loops with Numba."""
 
 from collections.abc import Callable
 from functools import cache
@@ -8,47 +8,53 @@ from typing import Any
 
 import numba
 
-# Enough for loops to vectorise, while infinities and NaN keep their meaning.
+#: These flags let loops vectorise, while infinities and NaN keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
 
 
-@cache
-def _stamp(folder: Path) -> str:
-    """Return a digest of the kernels that those of a folder may call: its own and its parent's."""
-    files = [Path(__file__)]
-    for place in (folder.parent, folder):
-        files += sorted(place.glob("_*kernels.py"))
-    return sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:8]
-
-
-def _compiled(function: Callable[..., Any], **options: bool) -> Callable[..., Any]:
-    # Numba's cache goes by a kernel's name and own file, and would miss a change in one it calls.
-    function.__qualname__ += "_" + _stamp(Path(function.__code__.co_filename).parent)
-    common = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
-    settings: dict[str, Any] = common | options | {"no_cfunc_wrapper": True}
-    try:
-        return numba.njit(cache=True, **settings)(function)
-    except RuntimeError:  # neither the package folder nor home is writable: compile each run
-        return numba.njit(**settings)(function)
-
-
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile a function with Numba: cached, and free of the GIL so that threads can share work.
+    """Compile a function on its first call, and keep the result on disk.
 
-    Sums may be reordered, and division by zero gives inf or NaN as in NumPy.
+    A kernel releases the GIL, so threads can share its work. It may reorder sums, and it divides
+    by zero as NumPy does, giving infinity or NaN. Python and other kernels can both call it.
     """
-    return _compiled(function, _nrt=True, forceinline=False)
-
-
-def helper(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile a `kernel` that only kernels call and that allocates nothing.
-
-    It compiles sooner, and counts no references to its arrays, which can cost more than its loops.
-    It has no entry point for Python: calling it from there crashes.
-    """
-    return _compiled(function, _nrt=False, no_cpython_wrapper=True, forceinline=False)
+    return _compile(function, forceinline=False)
 
 
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile a `helper` into each of its callers: for short ones in inner loops."""
-    return _compiled(function, _nrt=False, no_cpython_wrapper=True, forceinline=True)
+    """Compile a `kernel` that is copied into each kernel that calls it.
+
+    Use it for a short function in an inner loop, where the call would cost more than the work.
+    """
+    return _compile(function, forceinline=True)
+
+
+def _compile(function: Callable[..., Any], forceinline: bool) -> Callable[..., Any]:
+    # Numba renews its cache when a kernel's own file changes, but not when a kernel that it calls
+    # in another file does. The cache goes by name, so a digest of those files joins the name.
+    folder = Path(function.__code__.co_filename).parent
+    function.__qualname__ += "_" + _digest_of_kernels(folder)
+    options: dict[str, Any] = {
+        "nogil": True,
+        "fastmath": _FAST_MATH,
+        "error_model": "numpy",
+        "forceinline": forceinline,
+    }
+    try:
+        return numba.njit(cache=True, **options)(function)
+    except RuntimeError:
+        # Neither the package's folder nor the home folder is writable, so compile in every run.
+        return numba.njit(**options)(function)
+
+
+@cache
+def _digest_of_kernels(folder: Path) -> str:
+    """Return a digest of the files that a folder's kernels may call: its own and its parent's."""
+    files = sorted(folder.parent.glob("_*kernels.py")) + sorted(folder.glob("_*kernels.py"))
+    digest = sha256(repr(sorted(_FAST_MATH)).encode())
+    for file in files:
+        digest.update(file.read_bytes())
+    return digest.hexdigest()[:8]
+
+
+helper = kernel

@@ -3,6 +3,7 @@
 import math
 import numbers
 import os
+import zlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -134,11 +135,28 @@ def check_choice(value: object, name: str, choices: Sequence[str]) -> None:
         raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
 
 
-def make_rng(random_state: Seed) -> np.random.Generator:
-    """Return a generator seeded through ``SeedSequence``; None draws fresh entropy."""
+def make_rng(random_state: Seed, purpose: str = "matrix") -> np.random.Generator:
+    """Return the random numbers that a seed gives for one purpose.
+
+    The stream differs from ``np.random.default_rng(seed)``, which may have made the user's data,
+    and from that of any other purpose. Otherwise a random matrix could have the signals, or the
+    noise, for its rows.
+
+    Parameters
+    ----------
+    random_state : int, SeedSequence, Generator or None
+        The seed. None draws fresh entropy, and a generator is used as it is.
+    purpose : str
+        What the numbers are for, such as "matrix", "signals", "noise", "split" or "probe".
+    """
+    if isinstance(random_state, np.random.Generator):
+        return random_state
     try:
-        return np.random.default_rng(random_state)
+        if not isinstance(random_state, np.random.SeedSequence):
+            random_state = np.random.SeedSequence(random_state)
     except (TypeError, ValueError):
         raise InputError(
             f"random_state must be a non-negative whole number or None, not {random_state!r}"
         ) from None
+    key = (*random_state.spawn_key, zlib.crc32(f"cssim {purpose}".encode()))
+    return np.random.default_rng(np.random.SeedSequence(random_state.entropy, spawn_key=key))

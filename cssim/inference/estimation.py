@@ -12,7 +12,7 @@ from cssim.inference.matcher import Matcher
 from cssim.inference.whitener import Whitener
 from cssim.signals.base import Samples, SignalModel
 from cssim.signals.dataset import Dataset
-from cssim.signals.manifold import Manifold
+from cssim.signals.manifolds.base import Manifold
 
 
 class ParameterEstimator(Matcher):

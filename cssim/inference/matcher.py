@@ -15,7 +15,7 @@ from cssim.inference.whitener import Whitener
 from cssim.search.nearest import Index
 from cssim.search.refine import Refined, refine_from_many
 from cssim.signals.base import Samples, SignalModel
-from cssim.signals.manifold import Manifold
+from cssim.signals.manifolds.base import Manifold
 
 _BLOCK_ENTRIES = 1 << 18
 _DRAWN_SAMPLES = 4096
@@ -98,7 +98,7 @@ class Matcher(BaseEstimator):
     def _as_samples(self, X: ArrayLike | Samples | SignalModel) -> Samples:
         if isinstance(X, SignalModel):
             n = _DRAWN_SAMPLES if self.n_samples is None else self.n_samples
-            return X.population or X.draw(check_count(n, "n_samples"), make_rng(0))
+            return X.population or X.draw(check_count(n, "n_samples"), make_rng(0, "templates"))
         return X if isinstance(X, Samples) else Samples(as_rows(X, check=False))
 
     def _check_fitted(self) -> None:

@@ -62,7 +62,7 @@ class SmashedFilter(Matcher):
         check_range(false_alarm, "false_alarm", 0, 1)
         templates = self._templates()
         if len(templates) > 1 and false_alarm >= _LEAST_SIMULATED_RATE:
-            rng = make_rng(random_state)
+            rng = make_rng(random_state, "calibration")
             noise = (
                 rng.standard_normal((part.stop - part.start, templates.shape[1]))
                 for part in blocks(math.ceil(_ALARMS / false_alarm), 1 << 16)

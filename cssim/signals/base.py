@@ -11,7 +11,7 @@ from cssim.core.errors import InputError
 from cssim.core.validation import Array, Seed, check_count, make_rng
 
 if TYPE_CHECKING:
-    from cssim.signals.manifold import Manifold
+    from cssim.signals.manifolds.base import Manifold
 
 
 @dataclass(frozen=True)
@@ -83,4 +83,4 @@ class SignalModel(ABC):
 
     def sample(self, n: int, random_state: Seed = 0) -> Array:
         """Return n random signals as an (n, N) array."""
-        return self.draw(check_count(n, "n"), make_rng(random_state)).X
+        return self.draw(check_count(n, "n"), make_rng(random_state, "signals")).X

@@ -56,7 +56,7 @@ class GradientHistograms(Dataset):
         images = as_model(images)
         chosen, self.remarks = images.population, images.remarks
         if count is not None:
-            chosen = images.draw(check_count(count, "count"), make_rng(seed))
+            chosen = images.draw(check_count(count, "count"), make_rng(seed, "pictures"))
         if chosen is None:
             raise InputError("count is needed: the model of the images is endless")
         if len(images.shape) != 2 or min(images.shape) < 2 or np.iscomplexobj(chosen.X):

@@ -9,7 +9,7 @@ from cssim.core.registry import register
 from cssim.core.validation import Array
 from cssim.signals.base import Samples, SignalModel
 from cssim.signals.dataset import as_model
-from cssim.signals.manifold import Manifold
+from cssim.signals.manifolds.base import Manifold
 
 
 @register("signal", "union")

@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cssim import Disk, InputError
-from cssim.core.validation import as_labels, as_rows
+from cssim import Disk, Gaussian, InputError, distortion
+from cssim.core.validation import as_labels, as_rows, make_rng
 
 
 @pytest.mark.parametrize(
@@ -28,3 +28,19 @@ def test_what_is_not_an_array_of_numbers_gets_a_message(values, message):
 def test_a_missing_label_is_never_a_class(labels):
     with pytest.raises(InputError, match=r"NaN|lacks some"):
         as_labels(labels, 2)
+
+
+def test_a_random_matrix_is_not_the_users_data_of_the_same_seed():
+    X = np.random.default_rng(0).normal(size=(30, 2000))
+    assert distortion(Gaussian(64).fit(X), X).worst < 0.9
+
+
+@pytest.mark.parametrize("seed", [0, 1, 2**40])
+def test_each_purpose_has_a_stream_of_its_own(seed):
+    users = [np.random.default_rng(seed), *np.random.default_rng(seed).spawn(20)]
+    ours = [make_rng(seed, purpose) for purpose in ("matrix", "signals", "noise", "split")]
+    draws = np.concatenate([rng.random(100) for rng in users + ours])
+    assert len(np.unique(draws)) == len(draws)
+    assert (
+        make_rng(seed, "noise").random() == make_rng(np.random.SeedSequence(seed), "noise").random()
+    )

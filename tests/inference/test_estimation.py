@@ -5,9 +5,9 @@ import cssim
 from cssim import InputError
 from cssim.acquisition.acquisition import Acquisition
 from cssim.inference.estimation import ParameterEstimator, cramer_rao
-from cssim.signals.function import FunctionManifold
-from cssim.signals.pulses import Chirp
-from cssim.signals.shapes import Disk
+from cssim.signals.manifolds.function import FunctionManifold
+from cssim.signals.manifolds.pulses import Chirp
+from cssim.signals.manifolds.shapes import Disk
 
 
 def test_the_bound_for_a_tone_is_rife_and_boorstyns():

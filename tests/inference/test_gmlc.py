@@ -10,7 +10,7 @@ from cssim import GMLC, InputError, NuMax
 from cssim.acquisition.acquisition import Acquisition
 from cssim.inference.retrieval import Retriever
 from cssim.signals.dataset import Digits
-from cssim.signals.shapes import Disk, Square
+from cssim.signals.manifolds.shapes import Disk, Square
 from cssim.signals.union import Union
 
 

@@ -4,7 +4,7 @@ from scipy.stats import norm
 
 from cssim import InputError, SmashedFilter
 from cssim.acquisition.acquisition import Acquisition
-from cssim.signals.pulses import Chirp
+from cssim.signals.manifolds.pulses import Chirp
 
 TRIALS = 40_000
 NOISES = [{"snr_db": 0}, {"signal_snr_db": 0}, {"snr_db": 3, "signal_snr_db": 3}]

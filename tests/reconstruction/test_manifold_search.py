@@ -5,10 +5,10 @@ from hypothesis import strategies as st
 from sklearn.base import clone
 
 from cssim import Gaussian, InputError, ManifoldSearch
-from cssim.signals.moving_image import MovingImage
-from cssim.signals.pulses import Chirp, Pulse
-from cssim.signals.radar import SimulatedRadar
-from cssim.signals.shapes import Disk, Square
+from cssim.signals.manifolds.moving_image import MovingImage
+from cssim.signals.manifolds.pulses import Chirp, Pulse
+from cssim.signals.manifolds.radar import SimulatedRadar
+from cssim.signals.manifolds.shapes import Disk, Square
 from cssim.signals.union import Union
 
 

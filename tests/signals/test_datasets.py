@@ -9,9 +9,9 @@ from cssim.signals.coil import Coil20
 from cssim.signals.dataset import Dataset, Digits
 from cssim.signals.descriptors import GradientHistograms, gradient_histograms
 from cssim.signals.file import DataFile
-from cssim.signals.pulses import Chirp, Pulse
-from cssim.signals.radar import CVDomes
-from cssim.signals.shapes import Disk, Square
+from cssim.signals.manifolds.pulses import Chirp, Pulse
+from cssim.signals.manifolds.radar import CVDomes
+from cssim.signals.manifolds.shapes import Disk, Square
 from cssim.signals.union import Union
 
 

@@ -7,11 +7,11 @@ from scipy.integrate import quad
 from skimage import transform
 
 from cssim import InputError
-from cssim.signals.function import FunctionManifold
-from cssim.signals.moving_image import MovingImage, MovingImageFile
-from cssim.signals.pulses import Chirp, Pulse
-from cssim.signals.radar import SimulatedRadar
-from cssim.signals.shapes import Disk, Square
+from cssim.signals.manifolds.function import FunctionManifold
+from cssim.signals.manifolds.moving_image import MovingImage, MovingImageFile
+from cssim.signals.manifolds.pulses import Chirp, Pulse
+from cssim.signals.manifolds.radar import SimulatedRadar
+from cssim.signals.manifolds.shapes import Disk, Square
 
 places = st.floats(4, 12)
 

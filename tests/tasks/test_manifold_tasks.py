@@ -7,8 +7,8 @@ from cssim.reconstruction.linear import LMMSESolver, PseudoInverseSolver
 from cssim.reconstruction.manifold_search import ManifoldSolver
 from cssim.signals.base import Samples
 from cssim.signals.dataset import Dataset, Digits
-from cssim.signals.pulses import Pulse
-from cssim.signals.shapes import Disk, Square
+from cssim.signals.manifolds.pulses import Pulse
+from cssim.signals.manifolds.shapes import Disk, Square
 from cssim.signals.union import Union
 from cssim.tasks.base import Trials
 from cssim.tasks.classify import Classify

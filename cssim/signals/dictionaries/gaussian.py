@@ -29,6 +29,5 @@ class GaussianAtoms(MatrixDictionary):
     ) -> None:
         shape, K = as_shape(size), check_count(n_atoms, "n_atoms")
         require_atoms(K, math.prod(shape), complex if complex_valued else float)
-        # A stream of its own, or a Gaussian design with the same seed would have atoms for rows.
-        rng = make_rng(check_count(seed, "seed", 0)).spawn(1)[0]
+        rng = make_rng(check_count(seed, "seed", 0), "dictionary")
         super().__init__(normal(rng, (K, *shape), circular=complex_valued))

@@ -49,7 +49,7 @@ class LearnedAtoms(MatrixDictionary):
         signal = as_model(signal)
         K, n = check_count(n_atoms, "n_atoms"), check_count(n_train, "n_train")
         require_atoms(K, K + signal.n_features)
-        rng = make_rng(check_count(seed, "seed", 0))
+        rng = make_rng(check_count(seed, "seed", 0), "dictionary")
         population = signal.population
         X = signal.sample(n if population is None else min(n, len(population)), rng)
         if np.iscomplexobj(X) or not X.any():

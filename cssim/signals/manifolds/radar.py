@@ -9,9 +9,9 @@ from cssim.core.errors import InputError
 from cssim.core.registry import register
 from cssim.core.validation import Array, as_rows, check_choice, check_count
 from cssim.files.read import read_several
-from cssim.signals import _render_kernels
 from cssim.signals.dataset import Dataset
-from cssim.signals.manifold import Manifold
+from cssim.signals.manifolds import _render_kernels
+from cssim.signals.manifolds.base import Manifold
 
 _TWO_WAY = 4 * np.pi / 299_792_458  # wavenumber of the round trip, for each hertz
 _CENTRE_HZ, _STEP_HZ = 9.6e9, 10.5e6

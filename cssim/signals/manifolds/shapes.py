@@ -9,9 +9,9 @@ from cssim.core.errors import InputError
 from cssim.core.memory import require_memory
 from cssim.core.registry import register
 from cssim.core.validation import Array, check_count, check_range
-from cssim.signals import _render_kernels
 from cssim.signals.base import Samples
-from cssim.signals.manifold import Manifold
+from cssim.signals.manifolds import _render_kernels
+from cssim.signals.manifolds.base import Manifold
 
 
 class _Shape(Manifold):

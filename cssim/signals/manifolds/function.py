@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from cssim.core.errors import InputError
 from cssim.core.validation import Array, as_numbers
-from cssim.signals.manifold import Manifold
+from cssim.signals.manifolds.base import Manifold
 
 _one_caller = threading.RLock()  # a user's function need not be safe in threads
 

@@ -5,8 +5,8 @@ import numpy as np
 from cssim.core.linalg import as_real
 from cssim.core.registry import register
 from cssim.core.validation import Array, check_count, check_range
-from cssim.signals import _render_kernels
-from cssim.signals.manifold import Manifold
+from cssim.signals.manifolds import _render_kernels
+from cssim.signals.manifolds.base import Manifold
 
 
 @register("signal", "pulse")

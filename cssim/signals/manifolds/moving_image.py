@@ -9,8 +9,8 @@ from cssim.core.errors import InputError
 from cssim.core.registry import register
 from cssim.core.validation import Array, as_numbers, check_count, check_range
 from cssim.files.read import read_image
-from cssim.signals import _render_kernels
-from cssim.signals.manifold import Manifold
+from cssim.signals.manifolds import _render_kernels
+from cssim.signals.manifolds.base import Manifold
 
 Range = tuple[float, float]
 

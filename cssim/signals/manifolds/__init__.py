@@ -1,0 +1,1 @@
+"""Signal models that are continuous functions of a few parameters."""
