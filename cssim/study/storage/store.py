@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import sqlite3
 import threading
 from collections.abc import Iterator, Mapping
@@ -14,6 +15,7 @@ import numpy as np
 from cssim.core.errors import InputError
 from cssim.core.validation import Array
 from cssim.files.write import AnyPath, as_path
+from cssim.tasks.pictures import Picture, restore
 
 FILE_NAME = "results.sqlite"
 FORMAT_VERSION = 1
@@ -55,7 +57,9 @@ class Store:
         Only read it, and take no lock: for a folder that cannot be written.
     """
 
-    def __init__(self, folder: Path | None, frozen: bool = False) -> None:
+    def __init__(self, folder: Path | None, read_only: bool = False) -> None:
+        parts = [folder, folder / FILE_NAME] if folder else []
+        frozen = read_only and not all(os.access(part, os.W_OK) for part in parts)
         self.path = folder / FILE_NAME if folder else ""
         self._lock = threading.Lock()
         if folder:
@@ -170,6 +174,10 @@ class Store:
         while buffer.tell() < len(data):
             arrays.append(np.load(buffer, allow_pickle=False))
         return arrays
+
+    def pictures(self, key: str) -> list[Picture]:
+        """Return the pictures of a point."""
+        return restore(self.info(key), self.arrays(key))
 
     def put_run(self, record: Any, run: int | None = None) -> int:
         """Keep the record of a new run, or complete that of `run`; return its number."""

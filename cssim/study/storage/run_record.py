@@ -1,0 +1,127 @@
+"""The record of a run: what was asked for, with which software, and what came of it.
+
+A record is plain data, so that it can be read without the code that produced it.
+"""
+
+from typing import Any, TypedDict
+
+#: One line of a table: its values by the names of the columns.
+Row = dict[str, Any]
+
+
+class FailureRecord(TypedDict):
+    """Why a point has no results. `trace` is Python's traceback, unless the input was at fault."""
+
+    message: str
+    is_bad_input: bool
+    trace: str
+
+
+class PointRecord(TypedDict):
+    """What became of one design at one M in one setting.
+
+    Attributes
+    ----------
+    key : str
+        The name of its trials in the store.
+    name : str
+        The point in words.
+    sensing : str
+        The design's label.
+    M : int or None
+        None if the design was to choose M and failed.
+    chose_M : bool
+        Whether the design chose M itself.
+    swept : dict
+        The value of each swept key.
+    trials : int
+    method : str
+        The kind of fit, for a designer that has several.
+    certificates : list of str
+        One for each fitted matrix that has one.
+    fit_seconds : dict of str to float
+        The time of each fit, by the name of its matrix in the store.
+    trial_seconds : float
+    notes : list of str
+        What the designer, the task and the run had to say.
+    failure : FailureRecord or None
+    pictures : str or None
+        The name of its pictures in the store.
+    """
+
+    key: str
+    name: str
+    sensing: str
+    M: int | None
+    chose_M: bool
+    swept: Row
+    trials: int
+    method: str
+    certificates: list[str]
+    fit_seconds: dict[str, float]
+    trial_seconds: float
+    notes: list[str]
+    failure: FailureRecord | None
+    pictures: str | None
+
+
+class Boundary(TypedDict):
+    """A curve from theory, such as a phase transition: x is M, and y is a swept value."""
+
+    title: str
+    x: list[float]
+    y: list[float]
+
+
+class StartedRun(TypedDict):
+    """What is known of a run before any work. A run that was interrupted has no more than this.
+
+    Attributes
+    ----------
+    scenario : dict
+        The scenario, with every default filled in.
+    signals : list of str
+        A sentence on each set of signals.
+    started : str
+        The date and time, in UTC.
+    versions : dict of str to str
+        The versions of Python and the packages. "code" is the hash of cssim's own code.
+    """
+
+    scenario: dict[str, Any]
+    signals: list[str]
+    started: str
+    versions: dict[str, str]
+
+
+class RunRecord(StartedRun):
+    """A finished run: all of `StartedRun`, and the results.
+
+    Attributes
+    ----------
+    seconds : float
+    computed : int
+        The number of trials that were not in the store already.
+    swept : list of str
+        The columns that hold swept values.
+    labels : list of str
+        The designs' labels, in the scenario's order.
+    metrics : list of dict
+        The fields of each metric, the main one first.
+    points : list of PointRecord
+    table, comparisons, needed : list of dict
+        The rows of results.csv, comparisons.csv and needed.csv.
+    boundaries : dict of str to Boundary
+        By swept key.
+    """
+
+    seconds: float
+    computed: int
+    swept: list[str]
+    labels: list[str]
+    metrics: list[dict[str, Any]]
+    points: list[PointRecord]
+    table: list[Row]
+    comparisons: list[Row]
+    needed: list[Row]
+    boundaries: dict[str, Boundary]
