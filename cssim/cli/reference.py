@@ -9,6 +9,7 @@ from typing import Any, get_args
 
 from pydantic import TypeAdapter
 
+from cssim.core.bounds import bounds_of
 from cssim.study.report.text_tables import Table
 from cssim.study.scenario.annotations import options_of, shape_of, wanted
 from cssim.study.scenario.catalogue import (
@@ -173,4 +174,13 @@ def _option(option: Any) -> list[Schema]:
         return [{"type": "object", "additionalProperties": _value(inner[-1] if inner else Any)}]
     if shape in ("path", "text"):
         return [{"type": ["string", "number"]}]
+    if bounds := bounds_of(option):
+        limits = {
+            "exclusiveMinimum": bounds.gt,
+            "minimum": bounds.ge,
+            "exclusiveMaximum": bounds.lt,
+            "maximum": bounds.le,
+        }
+        given = {keyword: limit for keyword, limit in limits.items() if limit is not None}
+        return [TypeAdapter(option).json_schema() | given]
     return [] if shape == "object" else [TypeAdapter(option).json_schema()]

@@ -5,11 +5,10 @@ import dataclasses
 import inspect
 import os
 from pathlib import Path
-from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, Union, get_args, get_origin
+from types import NoneType
+from typing import Annotated, Any, Literal, get_args, get_origin
 
-from numpy.typing import ArrayLike
-
+from cssim.core.bounds import describe, members_of
 from cssim.study.scenario.catalogue import parameters_of, role_of
 
 _SCALARS = {bool: "true or false", int: "a whole number", float: "a number", complex: "a number"}
@@ -21,13 +20,7 @@ def options_of(annotation: Any) -> list[Any]:
     """Return the members of a union. What a scenario cannot spell out becomes ``Any``."""
     if annotation is inspect.Parameter.empty or isinstance(annotation, str):
         return [Any]
-    options = (
-        list(get_args(annotation)) if get_origin(annotation) in (Union, UnionType) else [annotation]
-    )
-    array = set(get_args(ArrayLike)) or {ArrayLike}
-    if array <= set(options):
-        options = [option for option in options if option not in array] + [list[Any]]
-    return [list[Any] if _is_array(option) else option for option in options]
+    return [list[Any] if _is_array(option) else option for option in members_of(annotation)]
 
 
 def shape_of(option: Any) -> str:
@@ -53,7 +46,7 @@ def wanted(annotation: Any) -> str:
 def _wanted(option: Any) -> str:
     shape = shape_of(option)
     if shape == "scalar":
-        return _SCALARS.get((get_args(option) or [option])[0], "a value")
+        return describe(option) or _SCALARS.get((get_args(option) or [option])[0], "a value")
     if shape == "choice":
         return " or ".join(map(repr, get_args(option)))
     if shape == "record":

@@ -6,7 +6,7 @@ import pkgutil
 import sys
 import traceback
 from collections.abc import Callable, Iterable, Mapping
-from functools import cache, lru_cache
+from functools import cache
 from importlib.metadata import entry_points
 from pathlib import Path
 from types import ModuleType
@@ -14,6 +14,7 @@ from typing import Any, get_args
 
 import cloudpickle
 
+from cssim.core.bounds import signature_of
 from cssim.core.errors import InputError
 from cssim.core.registry import Role, registered, temporary
 from cssim.files.write import file_stem
@@ -52,7 +53,7 @@ def role_of(annotation: Any) -> Role | None:
 
 def parameters_of(component: Callable[..., Any]) -> dict[str, inspect.Parameter]:
     """Return the parameters that a scenario can give, with their annotations and defaults."""
-    signature = _signature(component)
+    signature = signature_of(component)
     named = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
     return {name: item for name, item in signature.parameters.items() if item.kind in named}
 
@@ -60,14 +61,6 @@ def parameters_of(component: Callable[..., Any]) -> dict[str, inspect.Parameter]
 def summary_of(component: Callable[..., Any]) -> str:
     """Return the first line of a component's docstring."""
     return (inspect.getdoc(component) or "").partition("\n")[0]
-
-
-@lru_cache(maxsize=256)
-def _signature(component: Any) -> inspect.Signature:
-    try:
-        return inspect.signature(component, eval_str=True)
-    except NameError:  # annotations that exist for a type checker only
-        return inspect.signature(component)
 
 
 @cache

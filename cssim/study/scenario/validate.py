@@ -12,6 +12,7 @@ from typing import Any, get_args, get_origin
 
 from pydantic import TypeAdapter, ValidationError
 
+from cssim.core.bounds import bounds_of, check
 from cssim.core.errors import InputError
 from cssim.files.write import as_path
 from cssim.study.scenario.annotations import options_of, shape_of, wanted
@@ -62,7 +63,7 @@ class Reader:
     ) -> dict[str, Any]:
         """Return the checked arguments for some parameters."""
 
-        def check(name: str) -> Any:
+        def argument(name: str) -> Any:
             if name not in fields:
                 raise problem(node, key, f"the key {name!r} is missing")
             if name not in known and name[:1].isdigit() and fields[name].value is None:
@@ -76,7 +77,7 @@ class Reader:
 
         needed = [name for name, item in known.items() if item.default is item.empty]
         names = list(dict.fromkeys([*fields, *needed]))
-        return dict(zip(names, gather(*(partial(check, n) for n in names)), strict=True))
+        return dict(zip(names, gather(*(partial(argument, n) for n in names)), strict=True))
 
     def component(
         self, node: Node, option: type, key: str, extra: dict[str, inspect.Parameter] | None = None
@@ -151,6 +152,13 @@ class Reader:
             return value if isinstance(value, complex) and kind is complex else NotImplemented
         if kind is bool and not isinstance(value, bool | str):
             return NotImplemented
+        if bounds_of(option) and isinstance(value, int | float):
+            place, _, name = key.rpartition(".")
+            is_whole = kind is int and isinstance(value, float) and value.is_integer()  # as in 1e4
+            try:
+                return check(int(value) if is_whole else value, name, option)
+            except InputError as error:
+                raise problem(node, place, str(error)) from None
         try:
             value = _adapter(option).validate_python(value)
         except ValidationError as error:
@@ -160,6 +168,8 @@ class Reader:
             raise problem(
                 node, key, f"{first['msg'].removeprefix('Input ')}, not {node.text}"
             ) from None
+        if bounds_of(option):  # The number was typed in quotes.
+            return self._scalar(dataclasses.replace(node, value=value), option, key)
         return NotImplemented if isinstance(value, float) and math.isnan(value) else value
 
     def _path(self, node: Node, option: Any, key: str) -> Any:
