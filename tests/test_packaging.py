@@ -41,6 +41,7 @@ def imported_distributions(*folders):
     modules -= {"cssim", *sys.stdlib_module_names}
     owners = packages_distributions()
     beside = {name for path in paths for name in (path.stem, path.parent.name)}
+    owners = {"faiss": ["faiss-cpu"], "spams": ["spams-bin"], **owners}  # CI installs neither
     names = {owners.get(m, [m])[0] for m in modules if m in owners or m not in beside}
     return {"ruamel-yaml" if name.startswith("ruamel") else normalised(name) for name in names}
 
@@ -63,8 +64,11 @@ def test_the_dependencies_are_exactly_what_is_imported():
 
 
 def test_tests_and_benchmarks_import_only_what_is_declared():
-    offered = declared("options", "install_requires") | declared("options.extras_require", "test")
-    assert imported_distributions("tests", "benchmarks", "docs") <= offered
+    needed = declared("options", "install_requires")
+    for_tests = needed | declared("options.extras_require", "test")
+    for_benchmarks = needed | declared("options.extras_require", "benchmarks")
+    assert imported_distributions("tests", "docs") <= for_tests
+    assert imported_distributions("benchmarks") <= for_benchmarks
 
 
 def test_every_dependency_has_a_lowest_version():

@@ -15,48 +15,46 @@ from cssim.core.errors import InputError, InputTypeError
 Array = NDArray[Any]
 Seed = int | np.random.SeedSequence | np.random.Generator | None
 
-_CLEAN = np.dtype(float), np.dtype(complex)
-# The built-in types come first, as they are much quicker to test.
-_WHOLE, _REAL = (int, numbers.Integral), (float, int, numbers.Real)
-
-
-def _converted(values: Any, name: str) -> tuple[Array, bool]:
-    """Return the values as float64 or complex128 in C order, and whether they were integers."""
-    if hasattr(values, "toarray"):
-        values = values.toarray()
-    if values is None or isinstance(values, str | os.PathLike):
-        raise InputError(f"{name} must be an array, not {values!r}; cssim.read_array reads a file")
-    if hasattr(values, "recordmask") and np.ma.is_masked(values):
-        raise InputError(f"{name} has masked values: fill them in, or drop their rows")
-    try:
-        given = np.asarray(values)
-        array = np.asarray(given, complex if given.dtype.kind == "c" else float, order="C")
-    except (TypeError, ValueError) as error:
-        kind = InputTypeError if isinstance(error, TypeError) else InputError
-        hint = "; give some of the model's signals, as from sample(n)" * hasattr(values, "draw")
-        raise kind(f"{name} is not a rectangular array of numbers: {error}{hint}") from None
-    return array, given.dtype.kind in "biu"
+#: Labels such as doses of 0.5 and 1.5 are classes. More values than this, with fractions, are
+#: taken for a measured quantity that was rounded.
+_MOST_FRACTIONAL_CLASSES = 20
 
 
 def as_numbers(values: ArrayLike, name: str, check: bool = True) -> Array:
-    """Return finite float64 or complex128 values in C order; a copy only where one is needed.
+    """Return finite float64 or complex128 values in C order, copying only where that is needed.
 
-    Without `check` they may not be finite, for a caller that would see it in a smaller result.
+    With ``check=False``, NaN and infinity pass. That saves a pass over a large array, for a
+    caller that will find them in a smaller result.
     """
-    if type(values) is np.ndarray and values.dtype in _CLEAN and values.flags.c_contiguous:
-        array, whole = values, False
-    else:
-        array, whole = _converted(values, name)
-    if whole or not check:
+    array = _convert(values, name)
+    # The sum is finite only if every entry is, and it needs no array of flags.
+    if not check or math.isfinite(np.einsum("i->", array.reshape(-1).view(float))):
         return array
-    # A finite sum clears every entry in one pass, with no array of flags.
-    if math.isfinite(np.einsum("i->", array.reshape(-1).view(float))):
-        return array
-    if not (finite := np.isfinite(array)).all():
+    finite = np.isfinite(array)
+    if not finite.all():
         place = tuple(int(k) for k in np.unravel_index(finite.argmin(), array.shape))
         found = "NaN" if np.isnan(array[place]) else "infinity"
         raise InputError(f"{name} contains {found}, first at index {list(place)}")
     return array
+
+
+def _convert(values: Any, name: str) -> Array:
+    """Return the values as float64 or complex128, in C order."""
+    if hasattr(values, "toarray"):  # A SciPy sparse matrix.
+        values = values.toarray()
+    if values is None or isinstance(values, str | os.PathLike):
+        raise InputError(f"{name} must be an array, not {values!r}; cssim.read_array reads a file")
+    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+        raise InputError(f"{name} has masked values: fill them in, or drop their rows")
+    try:
+        given = np.asarray(values)
+        return np.asarray(given, complex if given.dtype.kind == "c" else float, order="C")
+    except (TypeError, ValueError) as error:
+        message = f"{name} is not a rectangular array of numbers: {error}"
+        if hasattr(values, "draw"):
+            message += "; give some of the model's signals, as from sample(n)"
+        kind = InputTypeError if isinstance(error, TypeError) else InputError
+        raise kind(message) from None
 
 
 def as_rows(
@@ -87,32 +85,57 @@ def as_matrix(design: Any, name: str = "Phi", check: bool = True) -> Array:
 
 
 def read_only(array: Array) -> Array:
-    """Return a read-only view, so that one compiled kernel serves read-only input too."""
+    """Return a read-only view.
+
+    Numba compiles a kernel once for writable arrays and again for read-only ones. Passing every
+    input through here leaves one version to compile.
+    """
     view = array.view()
     view.flags.writeable = False
     return view
 
 
 def as_labels(labels: ArrayLike | None, n: int, name: str = "y") -> tuple[Array, Array]:
-    """Return the sorted classes, and the (n,) index of each signal's class among them."""
+    """Return the sorted classes, and the (n,) index of each signal's class among them.
+
+    Missing labels are refused, and so is a continuous quantity: it would put nearly every signal
+    in a class of its own.
+    """
     if labels is None:
         raise InputError(f"class labels are needed: pass {name}, one label a signal")
     array = np.asarray(labels)
     if array.size != n or array.squeeze().ndim > 1:
         raise InputError(f"{name} has shape {array.shape}, but {n} signals need {n} labels")
     array = array.ravel()
+    # In a list of strings, NumPy would turn NaN into the text "nan".
     given = np.array(labels, object).ravel() if isinstance(labels, list | tuple) else array
     try:
-        if (missing := given != given).any():
+        missing = given != given
+        if missing.any():
             raise InputError(f"{name} contains NaN, first at index {missing.argmax()}")
-        return np.unique(array, return_inverse=True)
+        classes, index = np.unique(array, return_inverse=True)
     except TypeError:
         raise InputError(f"{name} mixes labels of different types, or lacks some") from None
+    _refuse_continuous(classes, n, name)
+    return classes, index
+
+
+def _refuse_continuous(classes: Array, n: int, name: str) -> None:
+    """Refuse labels that have fractions, unless they are a few values that repeat."""
+    if len(classes) <= max(2, min(n // 2, _MOST_FRACTIONAL_CLASSES)):
+        return
+    for value in classes.tolist():
+        if isinstance(value, float) and not value.is_integer():
+            raise InputError(
+                f"{name} looks continuous, with {len(classes):,} values such as {value:g} among "
+                f"{n:,} signals, but classes are needed. Group the values, or give classes as "
+                "whole numbers or text"
+            )
 
 
 def check_count(value: object, name: str, least: int = 1) -> int:
     """Return `value` if it is a whole number of at least `least`."""
-    if isinstance(value, bool) or not isinstance(value, _WHOLE) or int(value) < least:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
     return int(value)
 
@@ -121,7 +144,7 @@ def check_range(
     value: object, name: str, low: float = 0.0, high: float = math.inf, closed: bool = False
 ) -> float:
     """Return `value` if it is a number in (low, high), or in [low, high) when `closed`."""
-    if isinstance(value, _REAL) and not isinstance(value, bool):
+    if isinstance(value, numbers.Real) and not isinstance(value, bool):
         number = float(value)
         if low < number < high or (closed and number == low):
             return number

@@ -1,5 +1,6 @@
 """One whole picture as a signal."""
 
+from importlib.resources import files
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -28,10 +29,9 @@ Photograph = Literal[
 
 def photograph_file(name: str) -> Path:
     """Return the file of one of scikit-image's pictures."""
-    import skimage.data
-
     check_choice(name, "name", get_args(Photograph))
-    return Path(skimage.data.data_dir, f"{name}.png")
+    # Not ``skimage.data.data_dir``, which is an empty download cache where pooch is installed.
+    return Path(str(files("skimage") / "data" / f"{name}.png"))
 
 
 def load_picture(name: Photograph, path: Path | None = None) -> Array:

@@ -44,3 +44,17 @@ def test_each_purpose_has_a_stream_of_its_own(seed):
     assert (
         make_rng(seed, "noise").random() == make_rng(np.random.SeedSequence(seed), "noise").random()
     )
+
+
+@pytest.mark.parametrize("convert", [np.asarray, list, np.float32, lambda y: y.astype(object)])
+@pytest.mark.parametrize("decimals", [1, 15])
+def test_a_continuous_quantity_is_never_taken_for_classes(convert, decimals):
+    y = np.random.default_rng(0).normal(size=500).round(decimals)
+    with pytest.raises(InputError, match="looks continuous"):
+        as_labels(convert(y), 500)
+
+
+@pytest.mark.parametrize("labels", [[0.5, 1.5], [0.5, 1.0, 1.5] * 2, np.arange(50.0)])
+def test_whole_numbers_and_a_few_repeated_fractions_are_classes(labels):
+    classes, index = as_labels(labels, len(labels))
+    np.testing.assert_array_equal(classes[index], labels)
