@@ -2,17 +2,26 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
+from copy import copy
 from os import PathLike
 from typing import Any, ClassVar, Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from cssim.core.bounds import Count, check, check_parameters
 from cssim.core.errors import InputError
+from cssim.core.memory import require_memory
 from cssim.core.parallel import serial_blas
-from cssim.core.validation import Array, as_rows, check_count
+from cssim.core.rows import equal_rows, row_digests
+from cssim.core.validation import Array, as_rows
+from cssim.sensing.design_file import save_design
+
+#: A design remembers at most this many of its training signals, in 32 kB.
+_MOST_DIGESTS = 4096
 
 
 class Designer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, ABC):
@@ -24,6 +33,10 @@ class Designer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator,
     ----------
     components_ : ndarray of shape (M, N)
         The sensing matrix.
+    training_digests_ : ndarray of uint64
+        In a learned design, digests of the training signals, by which `has_seen` knows them.
+    context : object or None
+        The sensor and the task, if they were given by `in_context`.
     """
 
     #: Whether the matrix is a random draw, which a study repeats with other seeds.
@@ -32,9 +45,13 @@ class Designer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator,
     is_learned: ClassVar[bool] = True
     #: What X holds: training "signals", or the "atoms" of a dictionary.
     learns_from: ClassVar[str] = "signals"
+    #: Whether the matrix depends on the sensor or the task, which a study then puts in `context`.
+    needs_context: ClassVar[bool] = False
 
+    context: Any = None
     n_components: int | None
     components_: Array
+    training_digests_: Array | None
 
     @abstractmethod
     def _design(self, X: Array, y: ArrayLike | None) -> Array:
@@ -42,7 +59,17 @@ class Designer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator,
 
     def check(self, N: int, labels: ArrayLike | None = None) -> None:
         """Refuse, without fitting, parameters that cannot work on signals of length N."""
+        check_parameters(self)
         self._n_rows(N)
+
+    def in_context(self, context: Any) -> Self:
+        """Return an unfitted copy whose ``context`` is this one, as is that of its own copies.
+
+        A study passes a record of the ``noise``, the ``task`` and the signal ``model``.
+        """
+        designer = clone(self)
+        designer.context = context
+        return designer
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
         """Design the matrix.
@@ -58,13 +85,18 @@ class Designer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator,
         -------
         self
         """
+        check_parameters(self)
         with serial_blas():
             self.components_ = self._design(self._validate(X), y)
         return self
 
+    def fitter(self, X: ArrayLike, y: ArrayLike | None = None) -> Callable[[int], Self]:
+        """Return a function from a number of rows M to a copy fitted with that many."""
+        return lambda M: clone(self).set_params(n_components=M).fit(X, y)
+
     def sweep(self, X: ArrayLike, y: ArrayLike | None = None, *, rows: Iterable[int]) -> list[Self]:
         """Return one fitted copy for each number of `rows`, the same as `fit` would give."""
-        return [clone(self).set_params(n_components=M).fit(X, y) for M in rows]
+        return list(map(self.fitter(X, y), rows))
 
     def transform(self, X: ArrayLike) -> Array:
         """Measure (n, N) signals: return ``X @ components_.T``, (n, M). Nothing is centred."""
@@ -73,31 +105,62 @@ class Designer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator,
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the design to .npz, for `cssim.load`, or its bare matrix to .npy, .mat or .csv."""
-        from cssim.sensing.load import save
-
         check_is_fitted(self, "components_")
-        save(self, path)
+        save_design(self, path)
+
+    def has_seen(self, X: ArrayLike) -> Array:
+        """Say for each of (n, N) signals whether the design is known to have been trained on it.
+
+        A copy in another number type counts too. The answer is False where nothing is known, as
+        for a bare matrix. Of more than 4,096 training signals, a random 4,096 are known.
+        """
+        digests = row_digests(as_rows(X))
+        known = self._known_digests()
+        return np.zeros(len(digests), bool) if known is None else np.isin(digests, known)
+
+    def _known_digests(self) -> Array | None:
+        return getattr(self, "training_digests_", None)
 
     def _validate(self, X: ArrayLike, reset: bool = True) -> Array:
-        """Return X as clean rows, and record or check its width and column names."""
+        """Return X as clean rows.
+
+        With `reset`, X is the training data, and its width, column names and digests are recorded.
+        Otherwise it must have the width and the column names of the training data.
+        """
         rows = as_rows(X)
         named = X if hasattr(X, "columns") else rows
         try:
             validate_data(self, named, reset=reset, skip_check_array=True)
         except (TypeError, ValueError) as error:
             raise InputError(str(error)) from None
+        if reset and self.is_learned:
+            self.training_digests_ = _training_digests(rows)
         return rows
 
     def _n_rows(self, N: int) -> int:
         """Return the checked number of rows M: ``n_components``, or N if that is None."""
-        M = N if self.n_components is None else check_count(self.n_components, "n_components")
+        M = N if self.n_components is None else check(self.n_components, "n_components", Count)
         if M > N:
             raise InputError(f"M = {M} rows (n_components) is above the signal length N = {N}")
+        return M
+
+    def _n_rows_for(self, X: Array) -> int:
+        """Return the number of rows to learn from (n, N) data: ``n_components``, or min(n, N)."""
+        n, N = X.shape
+        M = min(n, N) if self.n_components is None else self._n_rows(N)
+        # Making the rows orthogonal takes about three copies of them.
+        require_memory(3 * M * N * X.itemsize, f"a design of {M:,} rows (n_components) of {N:,}")
         return M
 
     @property
     def _n_features_out(self) -> int:
         return len(self.components_)
+
+    def __sklearn_clone__(self) -> Self:
+        designer = super().__sklearn_clone__()
+        if self.context is not None:
+            designer.context = self.context
+        return designer
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -122,20 +185,35 @@ class PreparedDesigner(Designer):
 
     def fitter(self, X: ArrayLike, y: ArrayLike | None = None) -> Callable[[int], Self]:
         """Return a function from M to a fitted copy; its first call does the shared work."""
-        matrix: Rows | None = None
+        template = self
+        matrix_of: Rows | None = None
 
         @serial_blas()
         def fit(M: int) -> Any:
-            nonlocal matrix
-            design = clone(self).set_params(n_components=M)
-            data = design._validate(X)
-            design.check(data.shape[1], y)
-            matrix = matrix or design._prepare(data, y)
-            design.components_ = matrix(design)
+            nonlocal template, matrix_of
+            if matrix_of is None:
+                template = clone(self).set_params(n_components=M)
+                data = template._validate(X)
+                template.check(data.shape[1], y)
+                matrix_of = template._prepare(data, y)
+            design = copy(template).set_params(n_components=M)
+            design.check(design.n_features_in_, y)
+            design.components_ = matrix_of(design)
             return design
 
         return fit
 
-    def sweep(self, X: ArrayLike, y: ArrayLike | None = None, *, rows: Iterable[int]) -> list[Self]:
-        """Return one fitted copy for each number of `rows`, the same as `fit` would give."""
-        return list(map(self.fitter(X, y), rows))
+
+def _training_digests(X: Array) -> Array:
+    """Return the smallest digests of the rows, which are a random sample whatever the order.
+
+    A digest that different rows share is left out. It arises where an offset dwarfs the signals,
+    so that they are equal in single precision, and new signals would have it too.
+    """
+    digests = row_digests(X)
+    kept, counts = np.unique(digests, return_counts=True)
+    kept = kept[:_MOST_DIGESTS]
+    sharing = np.flatnonzero(np.isin(digests, kept[counts[:_MOST_DIGESTS] > 1]))
+    distinct = sharing[np.unique(equal_rows(X[sharing]))]
+    shared, counts = np.unique(digests[distinct], return_counts=True)
+    return np.setdiff1d(kept, shared[counts > 1])

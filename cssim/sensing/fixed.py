@@ -5,23 +5,13 @@ from typing import ClassVar
 
 from numpy.typing import ArrayLike
 
+from cssim.core.bounds import Count, check_parameters
 from cssim.core.errors import InputError
+from cssim.core.linalg import real_form
 from cssim.core.registry import register
-from cssim.core.validation import Array, as_rows, check_count
-from cssim.files.formats import opened
-from cssim.files.read import read_stored
-from cssim.files.write import AnyPath
+from cssim.core.validation import Array
 from cssim.sensing.base import Designer
-
-MATRIX_KEY = "components"
-
-
-def read_matrix(path: AnyPath, key: str | None = None) -> Array:
-    """Return the (M, N) matrix in a saved design, or in any file of one array."""
-    if key is None and Path(path).suffix.lower() in (".npz", ".mat"):
-        with opened(path) as contents:
-            key = contents.find(MATRIX_KEY)
-    return as_rows(read_stored(path, key), f"the matrix in {path}")
+from cssim.sensing.design_file import read_matrix, read_training_digests
 
 
 @register("designer", "file")
@@ -36,30 +26,60 @@ class FixedMatrix(Designer):
         Which array, if the file holds several.
     n_components : int, optional
         How many of its leading rows to use; by default all.
+
+    Notes
+    -----
+    On real signals a complex row measures two numbers, so it becomes two real rows: its real
+    part, then its imaginary part.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import numpy as np
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     np.save(Path(folder, "phi.npy"), [[1, 2, 3], [4, 5, 6]])
+    ...     design = FixedMatrix(Path(folder, "phi.npy"), n_components=1).fit(np.eye(3))
+    >>> design.components_
+    array([[1., 2., 3.]])
     """
 
     is_learned: ClassVar[bool] = False
 
-    def __init__(self, path: Path, key: str | None = None, n_components: int | None = None) -> None:
+    def __init__(
+        self, path: Path, key: str | None = None, n_components: Count | None = None
+    ) -> None:
         self.path = path
         self.key = key
         self.n_components = n_components
 
     def check(self, N: int, labels: ArrayLike | None = None) -> None:
         """Refuse a file that has no such matrix for signals of length N."""
-        self._read(N)
+        check_parameters(self)
+        self._read(N, real_signals=True)  # This case has the most rows to offer.
 
     def _design(self, X: Array, y: ArrayLike | None) -> Array:
-        return self._read(X.shape[1])
+        Phi = self._read(X.shape[1], real_signals=X.dtype.kind != "c")
+        self.training_digests_ = read_training_digests(self.path)
+        return Phi
 
-    def _read(self, N: int) -> Array:
+    def _known_digests(self) -> Array | None:
+        if hasattr(self, "components_"):
+            return super()._known_digests()
+        return read_training_digests(self.path)
+
+    def _read(self, N: int, real_signals: bool) -> Array:
         Phi = read_matrix(self.path, self.key)
-        rows, width = Phi.shape
-        if width != N:
+        if Phi.shape[1] != N:
             raise InputError(
-                f"the matrix in {self.path} is {rows} x {width}, one measurement a row, "
+                f"the matrix in {self.path} is {len(Phi)} x {Phi.shape[1]}, one measurement a row, "
                 f"but the signals have length {N}"
             )
-        if self.n_components is not None and check_count(self.n_components, "n_components") > rows:
-            raise InputError(f"M = {self.n_components} is above the {rows} rows in {self.path}")
+        rows = "rows"
+        if real_signals and Phi.dtype.kind == "c":
+            Phi = real_form(Phi, complex_signals=False) if Phi.imag.any() else Phi.real.copy()
+            rows = "real rows"
+        if self.n_components is not None and self.n_components > len(Phi):
+            raise InputError(
+                f"M = {self.n_components} is above the {len(Phi)} {rows} in {self.path}"
+            )
         return Phi[: self.n_components]

@@ -1,39 +1,21 @@
-"""Saving and loading designs.
+"""Reading a saved design back as a fitted designer."""
 
-A design file is a NumPy archive without pickles: ``components`` is the matrix, ``cssim_format``
-the version, ``design`` a JSON text with the kind, the parameters and the fitted attributes, and
-``array_0``, ``array_1``, ... the arrays to which that text refers.
-"""
-
-import json
+import importlib
+import pkgutil
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from cssim.core.errors import InputError
+import cssim.sensing
+from cssim.core.codec import decode
+from cssim.core.registry import registered
+from cssim.core.validation import Array, as_rows
 from cssim.files.formats import opened
-from cssim.files.write import AnyPath, as_path, atomic_write
+from cssim.files.write import AnyPath, as_path
+from cssim.secants.certificate import Certificate
 from cssim.sensing.base import Designer
-from cssim.sensing.fixed import MATRIX_KEY, FixedMatrix, read_matrix
-from cssim.sensing.record import describe, restore, with_matrix
-
-FORMAT_VERSION = 1
-
-
-def check_suffix(path: AnyPath) -> str:
-    """Return the suffix of a file that `save` can write, or refuse it."""
-    if (suffix := Path(path).suffix.lower()) not in _WRITERS:
-        raise InputError(f"cannot save a design as {path}: use one of {', '.join(_WRITERS)}")
-    return suffix
-
-
-def save(design: Designer, path: AnyPath) -> None:
-    """Write a fitted design atomically: whole to .npz, or its matrix to .npy, .mat or .csv."""
-    write = _WRITERS[check_suffix(path)]
-    with atomic_write(path) as temporary:
-        write(temporary, design)
+from cssim.sensing.design_file import is_fitted_attribute, read_description, read_matrix
+from cssim.sensing.fixed import FixedMatrix
 
 
 def load(path: AnyPath) -> Designer:
@@ -53,38 +35,49 @@ def load(path: AnyPath) -> Designer:
     file = as_path(path)
     if file.suffix.lower() == ".npz":
         with opened(file) as contents:
-            if "cssim_format" in contents.entries:
-                if (version := contents.select("cssim_format").read().item()) != FORMAT_VERSION:
-                    raise InputError(
-                        f"it is in design format {version}, but this cssim reads "
-                        f"format {FORMAT_VERSION}: upgrade cssim"
-                    )
-                record = json.loads(contents.select("design").read().item())
-                return restore(record, contents.entries, file)
-    return with_matrix(FixedMatrix(file), read_matrix(file))
+            description = read_description(contents)
+            if description is not None:
+                return _restore(description, lambda name: contents.select(name).read(), file)
+    return _with_matrix(FixedMatrix(file), read_matrix(file))
 
 
-def _write_archive(path: Path, design: Designer) -> None:
-    arrays: dict[str, Any] = {MATRIX_KEY: design.components_}
-    text = json.dumps(describe(design, arrays, MATRIX_KEY))
-    np.savez(path, cssim_format=FORMAT_VERSION, design=text, **arrays)
+def _restore(
+    description: dict[str, Any], read_array: Callable[[str], Array], file: Path
+) -> Designer:
+    """Return the designer that `file` describes."""
+    inner_design = {"design": lambda inner: _restore(inner, read_array, file)}
+
+    def decode_each(values: dict[str, Any]) -> dict[str, Any]:
+        return {
+            name: decode(value, read_array, [Certificate], inner_design)
+            for name, value in values.items()
+        }
+
+    parameters = decode_each(description["parameters"])
+    fitted = decode_each(description["fitted"])
+    try:
+        design = _designer_class(description["kind"])(**parameters)
+    except (KeyError, TypeError):  # It came from a plug-in that is absent, or that has changed.
+        design = FixedMatrix(file)
+        fitted |= {"kind_": description["kind"], "parameters_": parameters}
+    for name in filter(is_fitted_attribute, fitted):
+        setattr(design, name, fitted[name])
+    if description["matrix"] is None:
+        return design
+    return _with_matrix(design, as_rows(read_array(description["matrix"]), "the matrix"))
 
 
-def _write_mat(path: Path, design: Designer) -> None:
-    from scipy.io import savemat
-
-    savemat(path, {MATRIX_KEY: design.components_})
-
-
-def _write_csv(path: Path, design: Designer) -> None:
-    spell = "{0.real}{0.imag:+}j".format if design.components_.dtype.kind == "c" else repr
-    with path.open("w", encoding="ascii") as file:
-        file.writelines(",".join(map(spell, row.tolist())) + "\n" for row in design.components_)
+def _designer_class(kind: Any) -> Callable[..., Designer]:
+    """Return a registered designer. Only cssim's own modules are imported to look for it."""
+    for module in pkgutil.walk_packages(cssim.sensing.__path__, "cssim.sensing."):
+        if kind is None or kind in registered("designer"):
+            break
+        importlib.import_module(module.name)
+    return registered("designer")[kind]
 
 
-_WRITERS: dict[str, Callable[[Path, Designer], None]] = {
-    ".npz": _write_archive,
-    ".npy": lambda path, design: np.save(path, design.components_),
-    ".mat": _write_mat,
-    ".csv": _write_csv,
-}
+def _with_matrix(design: Designer, Phi: Array) -> Designer:
+    """Return the designer, fitted with this matrix."""
+    design.components_ = Phi
+    design.n_features_in_ = Phi.shape[1]
+    return design

@@ -7,6 +7,7 @@ import scipy.sparse
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
@@ -153,3 +154,26 @@ def test_bad_input_is_named(name):
     X[2, 3] = np.nan
     with pytest.raises(cssim.InputError, match=r"NaN, first at index \[2, 3\]"):
         make(name).fit(X)
+
+
+@every_designer
+def test_real_signals_give_exactly_m_real_numbers(name):
+    Y = make(name).fit_transform(pixels())
+    assert Y.shape == (30, 4) and Y.dtype == float
+
+
+@every_designer
+def test_learned_designs_know_their_training_data(name):
+    X = pixels()
+    for design in (make(name).fit(X[:20]), *make(name).sweep(X[:20], rows=[2, 3])):
+        assert design.has_seen(X).tolist() == [design.is_learned] * 20 + [False] * 10
+
+
+@pytest.mark.parametrize("name", ["pca", "gaussian"])
+def test_a_context_reaches_every_copy(name):
+    original, context = make(name), object()
+    designer = original.in_context(context)
+    X = pixels()
+    copies = [clone(designer), designer.fitter(X)(2), *designer.sweep(X, rows=[2, 3])]
+    assert all(copy.context is context for copy in copies)
+    assert original.context is None

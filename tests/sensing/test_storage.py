@@ -8,8 +8,12 @@ import scipy.io
 from numpy.testing import assert_array_equal
 
 import cssim
+from cssim.core.registry import registered
+from cssim.secants.certificate import Certificate
 from cssim.sensing.fixed import FixedMatrix
 
+#: A small design of each kind, as the first release saved it.
+FORMAT_1 = Path(__file__).parent / "format_1"
 X = np.random.default_rng(0).normal(size=(12, 5))
 
 
@@ -100,3 +104,62 @@ def test_newer_damaged_and_unknown_files_are_refused(tmp_path):
         np.savez(path, **stored | change)
         with pytest.raises(cssim.InputError, match=message):
             cssim.load(path)
+
+
+@pytest.mark.parametrize("path", sorted(FORMAT_1.glob("*.npz")), ids=lambda path: path.stem)
+def test_designs_saved_by_the_first_release_open_whole(path):
+    stored = dict(np.load(path))
+    description = json.loads(stored["design"].item())
+    design = cssim.load(path)
+    assert_array_equal(design.components_, stored["components"], strict=True)
+    assert_array_equal(design.transform(X), X @ stored["components"].T)
+    assert not design.has_seen(X).any()
+    if description["kind"] is None:  # An adapted scikit-learn transformer keeps its matrix.
+        assert isinstance(design, FixedMatrix)
+        return
+    assert type(design) is registered("designer")[description["kind"]]
+    for name, value in (description["parameters"] | description["fitted"]).items():
+        found = getattr(design, name)
+        match value:
+            case {"array": key}:
+                assert_array_equal(found, stored[key], strict=True)
+            case {"path": text}:
+                assert found == Path(text)
+            case {"record": ["Certificate", {"dict": fields}]}:
+                assert isinstance(found, Certificate)
+                assert [[field, getattr(found, field)] for field, _ in fields] == fields
+            case _:
+                assert found == value
+
+
+def test_a_saved_design_knows_its_training_signals(tmp_path):
+    design = cssim.PCA(2).fit(X[:8])
+    design.save(tmp_path / "a.npz")
+    fixed = FixedMatrix(tmp_path / "a.npz")
+    FixedMatrix(tmp_path / "a.npz").fit(X[8:]).save(tmp_path / "b.npz")
+    for each in (design, fixed, cssim.load(tmp_path / "a.npz"), cssim.load(tmp_path / "b.npz")):
+        assert each.has_seen(X.astype(np.float32)).tolist() == [True] * 8 + [False] * 4
+    design.save(tmp_path / "a.csv")
+    for each in (cssim.PCA(2), cssim.Gaussian(2).fit(X), FixedMatrix(tmp_path / "a.csv")):
+        assert each.has_seen(X).tolist() == [False] * 12
+
+
+def test_a_large_training_set_is_known_by_a_sample():
+    train, test = np.random.default_rng(0).normal(size=(2, 20_000, 3))
+    [design] = cssim.PCA(on="points").sweep(train, rows=[2])
+    assert design.has_seen(train).sum() == len(design.training_digests_) == 4096
+    assert not design.has_seen(test).any()
+
+
+def test_a_huge_offset_does_not_make_new_signals_look_seen():
+    assert not cssim.PCA(2).fit(X[:8] + 1e10).has_seen(X[8:] + 1e10).any()
+    assert cssim.PCA(2).fit(np.vstack([X, X])).has_seen(X).all()
+
+
+def test_a_complex_row_from_a_file_is_two_measurements_of_a_real_signal(tmp_path):
+    Phi = X[:2] + 1j * X[2:4]
+    np.save(tmp_path / "a.npy", Phi)
+    fixed = FixedMatrix(tmp_path / "a.npy")
+    assert_array_equal(fixed.fit(X).components_, X[[0, 2, 1, 3]])
+    assert_array_equal(fixed.fit(1j * X).components_, Phi)
+    assert_array_equal(fixed.set_params(n_components=2).fit(X).components_, X[[0, 2]])
