@@ -13,7 +13,8 @@ from cssim.files.write import check_output
 from cssim.secants.coverage import coverage
 from cssim.secants.distortion import distortion
 from cssim.sensing.base import Designer
-from cssim.sensing.load import check_suffix, load
+from cssim.sensing.design_file import check_suffix
+from cssim.sensing.load import load
 from cssim.sensing.smallest import smallest_design
 from cssim.study.scenario import yaml_tree as document
 from cssim.study.scenario.catalogue import load_catalogue, parameters_of
