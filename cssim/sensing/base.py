@@ -54,8 +54,12 @@ class Designer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator,
     training_digests_: Array | None
 
     @abstractmethod
-    def _design(self, X: Array, y: ArrayLike | None) -> Array:
+    def _design(self, X: Array, y: ArrayLike | None) -> Any:
         """Return the (M, N) matrix for validated (n, N) data, which must not be changed."""
+
+    def _keep(self, result: Any) -> None:
+        """Store what `_design` returned. A designer that returns more than a matrix unpacks it."""
+        self.components_ = result
 
     def check(self, N: int, labels: ArrayLike | None = None) -> None:
         """Refuse, without fitting, parameters that cannot work on signals of length N."""
@@ -87,7 +91,7 @@ class Designer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator,
         """
         check_parameters(self)
         with serial_blas():
-            self.components_ = self._design(self._validate(X), y)
+            self._keep(self._design(self._validate(X), y))
         return self
 
     def fitter(self, X: ArrayLike, y: ArrayLike | None = None) -> Callable[[int], Self]:
@@ -168,8 +172,8 @@ class Designer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator,
         return tags
 
 
-#: Gives the matrix for a copy of a designer that differs only in ``n_components``.
-Rows = Callable[[Any], Array]
+#: Gives the result of `_design` for a copy of a designer that differs only in ``n_components``.
+Rows = Callable[[Any], Any]
 
 
 class PreparedDesigner(Designer):
@@ -179,7 +183,7 @@ class PreparedDesigner(Designer):
     def _prepare(self, X: Array, y: ArrayLike | None) -> Rows:
         """Do the shared work on validated data. What it returns must keep no state across calls."""
 
-    def _design(self, X: Array, y: ArrayLike | None) -> Array:
+    def _design(self, X: Array, y: ArrayLike | None) -> Any:
         self.check(X.shape[1], y)
         return self._prepare(X, y)(self)
 
@@ -198,7 +202,7 @@ class PreparedDesigner(Designer):
                 matrix_of = template._prepare(data, y)
             design = copy(template).set_params(n_components=M)
             design.check(design.n_features_in_, y)
-            design.components_ = matrix_of(design)
+            design._keep(matrix_of(design))
             return design
 
         return fit
