@@ -1,8 +1,9 @@
 """What a study asks of every solver."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import ClassVar
 
 from cssim.acquisition.acquisition import Acquisition
 from cssim.core.validation import Array
@@ -30,10 +31,15 @@ class Recovery:
 
 #: Takes (n, M) measurements and the true signals, which only an oracle may look at.
 Recover = Callable[[Array, Samples], Recovery]
+#: What is learned from the training signals alone, as named arrays that a study can store.
+Prior = Mapping[str, Array]
 
 
 class Solver(ABC):
     """A way to recover signals in a study; its typed parameters are its scenario keys."""
+
+    #: Whether ``acquisition.Phi`` must be an array. If not, it may be an operator when N is large.
+    needs_matrix: ClassVar[bool] = True
 
     def check(self, model: SignalModel) -> None:  # noqa: B027
         """Raise `InputError`, before any work, if signals of this model cannot be recovered."""
@@ -45,3 +51,21 @@ class Solver(ABC):
     def transition(self, model: SignalModel, rows: Array) -> Array | None:
         """Return, for each M in `rows`, the sparsity at which theory says that recovery fails."""
         return None
+
+
+class LearningSolver(Solver):
+    """A solver that learns once for a training set, and then serves any number of matrices."""
+
+    @abstractmethod
+    def learn(self, model: SignalModel, train: Samples) -> Prior:
+        """Return named arrays that depend on the training signals alone."""
+
+    @abstractmethod
+    def decoder(
+        self, acquisition: Acquisition, model: SignalModel, train: Samples, prior: Prior
+    ) -> Recover:
+        """Do the work that one sensing matrix needs, given what `learn` returned."""
+
+    def prepare(self, acquisition: Acquisition, model: SignalModel, train: Samples) -> Recover:
+        """Learn, and then prepare for this one matrix."""
+        return self.decoder(acquisition, model, train, self.learn(model, train))

@@ -5,6 +5,7 @@ from importlib.resources import files
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cssim.core.bounds import Finite, check
 from cssim.core.errors import InputError
 from cssim.core.registry import register
 from cssim.core.validation import Array, as_labels, as_numbers
@@ -23,20 +24,35 @@ class Dataset(SignalModel):
         Their classes.
     parameters : array_like of shape (n,) or (n, d), optional
         Their places on the manifold, such as poses.
+    offset : float, optional
+        The level about which ``snr_db`` and ``nmse`` are taken; by default the training mean.
     """
 
     def __init__(
-        self, X: ArrayLike, labels: ArrayLike | None = None, parameters: ArrayLike | None = None
+        self,
+        X: ArrayLike,
+        labels: ArrayLike | None = None,
+        parameters: ArrayLike | None = None,
+        offset: float | None = None,
     ) -> None:
         signals = as_numbers(X, "X")
         if signals.ndim < 2 or not signals.size:
             raise InputError(f"X must hold signals along its first axis, not shape {signals.shape}")
-        self._keep(signals, labels, parameters)
+        self._keep(signals, labels, parameters, offset)
 
-    def _keep(self, signals: Array, labels: ArrayLike | None, parameters: ArrayLike | None) -> None:
+    def _keep(
+        self,
+        signals: Array,
+        labels: ArrayLike | None,
+        parameters: ArrayLike | None,
+        offset: float | None = None,
+    ) -> None:
         """Hold checked (n, ...) signals, with their labels and parameters."""
-        self.shape, rows = signals.shape[1:], signals.reshape(len(signals), -1)
-        names = places = None
+        self.shape = signals.shape[1:]
+        self.offset = check(offset, "offset", Finite | None)
+        rows = signals.reshape(len(signals), -1)
+        names = None
+        places = None
         if labels is not None:
             classes, index = as_labels(labels, len(rows), "labels")
             names = classes[index]
@@ -73,12 +89,14 @@ class Digits(Dataset):
     ----------
     dictionary : Dictionary, optional
         The atoms in which sparse solvers recover the digits.
+    offset : float, optional
+        The level about which ``snr_db`` and ``nmse`` are taken; by default the training mean.
     """
 
-    def __init__(self, dictionary: Dictionary | None = None) -> None:
+    def __init__(self, dictionary: Dictionary | None = None, offset: float | None = None) -> None:
         # `load_digits` reads the same file, but importing it takes longer than a small study.
         path = files("sklearn") / "datasets" / "data" / "digits.csv.gz"
         table = np.loadtxt(str(path), int, delimiter=",")
-        super().__init__(table[:, :-1].reshape(-1, 8, 8) / 16, table[:, -1])
+        super().__init__(table[:, :-1].reshape(-1, 8, 8) / 16, table[:, -1], offset=offset)
         if dictionary is not None:
             self.dictionary = as_dictionary(dictionary, self.shape)

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Literal, Protocol
 from numpy.typing import ArrayLike
 
 from cssim.core.validation import Array
+from cssim.reconstruction.base import Prior
 from cssim.signals.base import Samples, SignalModel
 from cssim.tasks.pictures import Curve, Picture
 from cssim.tasks.sensor import Noise, Sensor
@@ -21,10 +22,16 @@ class Metric:
     ----------
     name : str
         Its name in results.csv and in a scenario's ``target``.
-    kind : {"mean", "rate", "rms", "quantile", "exact"}
-        How the trials' values are summed up: their mean; the mean of values in [0, 1], with a
-        binomial interval; the root of their mean (the values are squares); their quantile at
-        `level`; or one value that belongs to the matrix and does not depend on the trials.
+    kind : {"mean", "rate", "ratio", "rms", "quantile", "exact"}
+        How the trials' values are summed up.
+
+        - ``mean``: their mean.
+        - ``rate``: the mean of values in [0, 1], with a binomial interval.
+        - ``ratio``: each trial gives a numerator and a denominator, and the result is the sum of
+          the numerators over the sum of the denominators.
+        - ``rms``: the root of their mean; the values are squares.
+        - ``quantile``: their quantile at `level`.
+        - ``exact``: one value that belongs to the matrix and does not depend on the trials.
     label : str
         The text on a plot's axis.
     higher_is_better : bool
@@ -34,15 +41,18 @@ class Metric:
         The level of a quantile.
     beside : str, optional
         Another metric, on whose plot this one is drawn dashed: a bound or an oracle.
+    shown_as : {"value", "percent_root", "decibels"}
+        How the result r is reported: as it is, as ``100 sqrt(r)``, or as ``-10 log10(r)``.
     """
 
     name: str
-    kind: Literal["mean", "rate", "rms", "quantile", "exact"] = "mean"
+    kind: Literal["mean", "rate", "ratio", "rms", "quantile", "exact"] = "mean"
     label: str = ""
     higher_is_better: bool = False
     log: bool = False
     level: float = 0.5
     beside: str | None = None
+    shown_as: Literal["value", "percent_root", "decibels"] = "value"
 
 
 class Randomness(Protocol):
@@ -53,6 +63,9 @@ class Randomness(Protocol):
 
     def random(self, size: Any) -> Any:
         """Return uniform values in [0, 1) of shape (n, ...)."""
+
+    def poisson(self, mean: Array) -> Any:
+        """Return Poisson counts for means of shape (n, ...)."""
 
 
 @dataclass
@@ -70,12 +83,15 @@ class Trials:
         The other end of each secant, for a task with ``uses_pairs``.
     notes : set of str
         Add a sentence here to have it reported with this point of the study.
+    cases : list of ndarray
+        For a task with its `own_tests`, the one of each trial. `signals` then has no columns.
     """
 
     signals: Samples
     rng: Randomness
     partners: Samples | None = None
     notes: set[str] = field(default_factory=set)
+    cases: list[Array] = field(default_factory=list)
 
     def __len__(self) -> int:
         return len(self.signals)
@@ -104,13 +120,37 @@ class Task(ABC):
 
     @abstractmethod
     def score(self, sensor: Sensor, prepared: Any, trials: Trials) -> Mapping[str, ArrayLike]:
-        """Return the (n,) values of each metric, or one number for an exact metric.
+        """Return each metric's values: (n,), (n, 2) for a ratio, or one number if it is exact.
 
         A trial's value must not depend on the other trials. NaN leaves a trial out of a metric.
         """
 
     def check(self, model: SignalModel, designer: Any, noise: Noise) -> None:  # noqa: B027
         """Raise `InputError` if the model, the unfitted designer or the noise does not suit."""
+
+    def learns(self, model: SignalModel) -> bool:
+        """Return whether `learn` has anything to do."""
+        return type(self).learn is not Task.learn
+
+    def learn(self, model: SignalModel, train: Samples) -> Prior:
+        """Return named arrays that depend on the training signals alone, and not on the matrix.
+
+        A study calls this once for a training set, and stores the result. `prior` gives it back.
+        """
+        return {}
+
+    def prior(self, sensor: Sensor) -> Prior:
+        """Return what `learn` gives for a sensor's training signals."""
+        if sensor.prior is None:  # The sensor was made outside a study.
+            sensor.prior = self.learn(sensor.model, sensor.train)
+        return sensor.prior
+
+    def own_tests(self, model: SignalModel, test: SignalModel | None) -> list[Array] | None:
+        """Return test cases that are not signals of the model's size, such as whole pictures.
+
+        `test` is the scenario's own source of test signals. None leaves the choice to the study.
+        """
+        return None
 
     def prepare(self, sensor: Sensor) -> Any:
         """Return what `score` needs for this sensor, such as a classifier of ``sensor.train``."""
@@ -124,6 +164,6 @@ class Task(ABC):
         """Return a theoretical curve for the phase diagram of M (x) against a swept key (y)."""
         return None
 
-    def needs_matrix(self, designer: Any) -> bool:
-        """Return False if a random `designer` is used as an operator, without ``sensor.Phi``."""
+    def needs_matrix(self, model: SignalModel) -> bool:
+        """Return False if ``sensor.Phi`` may be an operator, as it then is for large N."""
         return True

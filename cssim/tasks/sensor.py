@@ -49,9 +49,13 @@ class Sensor:
         train: Samples,
         design: Any,
         noise: Noise | None = None,
+        prior: Any = None,
+        matrix_free: bool = False,
     ) -> None:
         self.model, self.train, self.design = model, train, design
         self.noise = Noise() if noise is None else noise
+        self.prior = prior
+        self.matrix_free = matrix_free
         self._matrix: Array | None = None
         self._acquisition: Any = None
 

@@ -21,7 +21,8 @@ from cssim.study.scenario.schema import Adaptive, Entry, Scenario
 from cssim.study.scenario.sweep import Setting
 from cssim.study.trials.data import Source
 from cssim.study.trials.fit_job import training_data
-from cssim.study.trials.score_job import EPOCH, Layout, Recipe
+from cssim.study.trials.recipe import Recipe
+from cssim.study.trials.schedule import EPOCH, Schedule
 from cssim.tasks.sensor import Noise
 
 _DEFAULT_TRAIN = 1000
@@ -134,15 +135,15 @@ class _Planner:
         _at(setting, "task", lambda: task.check(source.model, designer, noise))
         checkpoints = _checkpoints(scenario.trials)
         drawn = designer.is_random and not designer.is_learned and entry.delta is None
-        layout = _layout(scenario, designer, task.uses_train or bool(entry.delta), drawn)
+        schedule = _schedule(scenario, designer, task.uses_train or bool(entry.delta), drawn)
         fits = [
             fingerprint(design_key, entry.delta, self._fit_inputs(source, designer, draw))
-            for draw in range(0 if drawn else min(layout.period, checkpoints[-1]))
+            for draw in range(0 if drawn else min(schedule.period, checkpoints[-1]))
         ]
         pictured = {min(rows, key=lambda M: abs((M or 0) - m)) for m in scenario.pictures or ()}
         if scenario.pictures is None:
             pictured = {rows[(len(rows) - 1) // 2]}
-        key = fingerprint(source.key, task_key, design_key, entry.delta, layout)
+        key = fingerprint(source.key, task_key, design_key, entry.delta, schedule)
         metrics = tuple(task.metrics(source.model))
         shareable = all(map(_is_ours, (scenario.signal, scenario.test, scenario.task, spec)))
         paths: list[Path] = []
@@ -153,9 +154,10 @@ class _Planner:
                 label=str(entry.label),
                 setting=setting,
                 source=source,
-                recipe=Recipe(task, metrics, noise, designer, M, entry.delta, layout, shareable),
+                recipe=Recipe(task, metrics, noise, designer, M, entry.delta, schedule, shareable),
                 key=f"{key}/{M}",
                 fits=fits,
+                priors=[],
                 checkpoints=checkpoints,
                 batch_size=batch_size,
                 pictured=M in pictured,
@@ -173,13 +175,13 @@ class _Planner:
         return (data,)
 
 
-def _layout(scenario: Scenario, designer: Any, uses_train: bool, drawn: bool) -> Layout:
+def _schedule(scenario: Scenario, designer: Any, uses_train: bool, drawn: bool) -> Schedule:
     """Return how trials take turns among a design's matrices; `drawn` ones need no fit."""
     if not designer.is_random:
-        return Layout(scenario.repeats if designer.is_learned or uses_train else 1)
+        return Schedule(scenario.repeats if designer.is_learned or uses_train else 1)
     draws = scenario.draws or (_DRAWN if drawn else _FITTED_DRAWS)
     period = math.ceil(draws / scenario.repeats) * scenario.repeats
-    return Layout(period, rolling=drawn and scenario.draws is None)
+    return Schedule(period, rolling=drawn and scenario.draws is None)
 
 
 def _at(setting: Setting, key: str, check: Callable[[], Any]) -> None:

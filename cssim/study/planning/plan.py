@@ -6,7 +6,7 @@ from pathlib import Path
 from cssim.files.contents import describe
 from cssim.study.scenario.sweep import Setting
 from cssim.study.trials.data import Source
-from cssim.study.trials.score_job import Recipe
+from cssim.study.trials.recipe import Recipe
 
 
 @dataclass(eq=False)
@@ -19,6 +19,8 @@ class Point:
         The fingerprint of all that its trials depend on.
     fits : list of str
         The fingerprint of the fit of each of its matrices, apart from M; empty if they are drawn.
+    priors : list of str
+        The fingerprint of what the task learns from each training set; empty if it learns nothing.
     checkpoints : list of int
         The numbers of trials at which it may stop.
     """
@@ -29,6 +31,7 @@ class Point:
     recipe: Recipe
     key: str
     fits: list[str]
+    priors: list[str]
     checkpoints: list[int]
     batch_size: int
     pictured: bool

@@ -4,7 +4,7 @@ Nothing here depends on a design, on M, or on how trials are cut into batches. S
 meet the same trials, and more trials extend a study without changing it.
 """
 
-import itertools
+import copy
 import threading
 from collections import OrderedDict
 from collections.abc import Callable
@@ -17,23 +17,29 @@ import numpy as np
 from cssim.core.errors import InputError
 from cssim.core.validation import Array, as_rows
 from cssim.signals.base import Samples, SignalModel
-from cssim.study.trials import seeds as randomness
-from cssim.study.trials.seeds import block_size, generator, join_blocks
+from cssim.signals.spare import shuffle_with_copies, signal_digests
+from cssim.study.trials.seeds import BLOCK, Stream, block_size, generator, join_blocks
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 _caches: list[tuple[Any, OrderedDict[Any, Any]]] = []
 
 
-def _recent(size: int) -> Callable[[Method], Method]:
-    """Keep a method's last few results. Unlike ``lru_cache``, make room first, and each once."""
-    lock, kept = threading.RLock(), OrderedDict[Any, Any]()
+def _remember_last(size: int) -> Callable[[Method], Method]:
+    """Keep the last few results of a method of `Source`, shared by all copies of that source.
+
+    Unlike ``lru_cache``, this drops an old result before it computes a new one, which halves the
+    peak memory, and two threads never compute the same result.
+    """
+    lock = threading.RLock()
+    kept: OrderedDict[Any, Any] = OrderedDict()
     _caches.append((lock, kept))
 
     def decorate(method: Method) -> Method:
         @wraps(method)
         def cached(source: "Source", *arguments: Any) -> Any:
+            key = (source.key, *arguments)
             with lock:
-                if (key := (source.key, *arguments)) not in kept:
+                if key not in kept:
                     while len(kept) >= size:
                         kept.popitem(last=False)
                     kept[key] = method(source, *arguments)
@@ -65,6 +71,8 @@ class Source:
         A separate source of test signals.
     n_train, repeats, seed : int
         Trial t belongs to training set ``t % repeats``.
+    cases : list of ndarray, or None
+        The task's own test cases, such as whole pictures, which take the place of test signals.
     """
 
     key: str
@@ -73,110 +81,138 @@ class Source:
     n_train: int
     repeats: int
     seed: int
+    cases: list[Array] | None = None
 
     @property
     def pool(self) -> Samples | None:
-        """The finite set from which test signals come, if it is finite."""
-        return (self.test_model or self.model).population
+        """The finite set from which test signals come, or None if they are drawn afresh."""
+        if self.cases is not None:
+            return Samples(np.empty((len(self.cases), 0)))
+        if self.test_model is not None:
+            return self.test_model.test_population or self.test_model.population
+        return self.model.test_population or self.model.population
 
-    @_recent(4)
+    @property
+    def shares_population(self) -> bool:
+        """Whether training and test signals are two parts of one finite set."""
+        separate = self.test_model or self.cases or self.model.test_population
+        return self.model.population is not None and not separate
+
+    @_remember_last(4)
     def train(self, repeat: int) -> Samples:
         """Return one training set."""
-        if (population := self.model.population) is not None:
-            return population[np.sort(self._shuffled(repeat)[: self.n_train])]
-        return _draw(self.model, self.n_train, generator(self.seed, randomness.TRAIN, repeat))
+        rng = generator(self.seed, Stream.TRAIN, repeat)
+        population = self.model.population
+        if population is None:
+            return _draw(self.model, self.n_train, rng)
+        if self.shares_population:
+            order = shuffle_with_copies(self._pool_digests(), rng)
+        else:
+            order = rng.permutation(len(population))
+        return population[np.sort(order[: self.n_train])]
 
-    @_recent(64)
+    @_remember_last(4)
+    def trained_model(self, repeat: int) -> SignalModel:
+        """Return the model, with any dictionary that had seen test signals learned again."""
+        dictionary = getattr(self.model, "dictionary", None)
+        if dictionary is None or not self.leaks_into(dictionary, repeat):
+            return self.model
+        model: Any = copy.copy(self.model)
+        model.dictionary = dictionary.trained_on(self.train(repeat).X)
+        return model
+
+    def leaks_into(self, learner: Any, repeat: int) -> bool:
+        """Return whether a dictionary or a fitted design has seen any of the test signals."""
+        if self.pool is None or self.cases is not None or not hasattr(learner, "has_seen"):
+            return False
+        return bool(learner.has_seen(self.pool.X)[self.held_out(repeat)].any())
+
+    @_remember_last(64)
     def held_out(self, repeat: int) -> Array:
-        """Return the indices in `pool` of the signals that may be tested."""
-        if self.test_model is None:
-            return self._shuffled(repeat)[self.n_train :]
+        """Return the indices in `pool` of the signals that are no copy of a training signal."""
+        if self.cases is not None:
+            return np.arange(len(self.cases))
         assert self.pool is not None
-        return np.flatnonzero(~_among(self.pool.X, self.train(repeat).X))
+        trained = signal_digests(self.train(repeat).X, like=self.pool.X)
+        return np.flatnonzero(~np.isin(self._pool_digests(), trained))
 
-    @_recent(16)
+    @_remember_last(16)
     def items(self, start: int, stop: int, pairs: bool) -> Array | None:
         """Return the (n, 1) or (n, 2) indices in `pool` that some trials use; None if endless."""
         if self.pool is None:
             return None
-        trial = np.arange(start, stop)
-        items = np.empty((len(trial), 1 + pairs), np.intp)
+        trials = np.arange(start, stop)
+        items = np.empty((len(trials), 2 if pairs else 1), np.intp)
         for repeat in range(self.repeats):
-            mine = slice((repeat - start) % self.repeats, None, self.repeats)
-            if len(position := trial[mine] // self.repeats):
-                items[mine] = self._visit(repeat, position[0], position[-1] + 1, pairs)
+            own = slice((repeat - start) % self.repeats, None, self.repeats)
+            turns = trials[own] // self.repeats
+            if len(turns):
+                items[own] = self._visit(repeat, turns[0], turns[-1] + 1, pairs)
         return items
 
-    def test(self, start: int, stop: int, pairs: bool, hands: int) -> list[list[Samples]]:
-        """Return the signals of some trials, dealt in turn into `hands` lists.
+    def identities(self, start: int, stop: int, pairs: bool) -> Array | None:
+        """Return `items`, with one number for all copies of a signal: they are no new evidence."""
+        items = self.items(start, stop, pairs)
+        if items is None or self.cases is not None:
+            return items
+        return self._first_copies()[items]
 
-        Each list holds the signals, and if `pairs` the other ends of their secants.
-        """
-        if hands == 1:
-            return [self._ends(start, stop, pairs)]
-        return self._dealt(start, stop, pairs, hands)
-
-    @_recent(1)
-    def _ends(self, start: int, stop: int, pairs: bool) -> list[Samples]:
-        items, pool = self.items(start, stop, pairs), self.pool
+    @_remember_last(1)
+    def test(self, start: int, stop: int, pairs: bool) -> list[Samples]:
+        """Return the signals of some trials and, if `pairs`, the other ends of their secants."""
+        items = self.items(start, stop, pairs)
+        pool = self.pool
         if items is not None and pool is not None:
             return [pool[column] for column in items.T]
-        purposes = randomness.TEST, randomness.PARTNER
-        return [self._fresh(start, stop, purpose) for purpose in purposes[: 1 + pairs]]
+        streams = [Stream.TEST, Stream.PARTNER] if pairs else [Stream.TEST]
+        return [self._fresh(start, stop, stream) for stream in streams]
 
-    @_recent(1)
-    def _dealt(self, start: int, stop: int, pairs: bool, hands: int) -> list[list[Samples]]:
-        rows = [np.arange(k, stop - start, hands) for k in range(min(stop - start, hands))]
-        ends = [end[np.concatenate(rows)] for end in self._ends(start, stop, pairs)]
-        edges = itertools.accumulate(map(len, rows), initial=0)
-        return [[end[a:b] for end in ends] for a, b in itertools.pairwise(edges)]
+    def test_cases(self, start: int, stop: int) -> list[Array]:
+        """Return the task's own test case for each of some trials, or an empty list."""
+        if self.cases is None:
+            return []
+        return [self.cases[item] for item in self.items(start, stop, False)[:, 0]]  # type: ignore[index]
 
-    def _shuffled(self, repeat: int) -> Array:
-        return generator(self.seed, randomness.TRAIN, repeat).permutation(
-            len(self.model.population or ())
-        )
+    @_remember_last(4)
+    def _pool_digests(self) -> Array:
+        assert self.pool is not None
+        return signal_digests(self.pool.X, like=self.pool.X)
+
+    @_remember_last(4)
+    def _first_copies(self) -> Array:
+        _, first, group = np.unique(self._pool_digests(), return_index=True, return_inverse=True)
+        return first[group]
 
     def _visit(self, repeat: int, start: int, stop: int, pairs: bool) -> Array:
         """Go through the held-out signals again and again, each time in a new order."""
-        held = self.held_out(repeat)
-        n, rounds = len(held), -(-randomness.BLOCK // len(held))
+        held_out = self.held_out(repeat)
+        n = len(held_out)
+        passes = -(-BLOCK // n)
 
         def block(index: int) -> Array:
-            rng = generator(self.seed, randomness.ORDER, repeat, index)
-            first = rng.permuted(np.tile(np.arange(n), (rounds, 1)), axis=1).ravel()
+            rng = generator(self.seed, Stream.ORDER, repeat, index)
+            first = rng.permuted(np.tile(np.arange(n), (passes, 1)), axis=1).ravel()
             if not pairs:
                 return first[:, None]
-            return np.stack([first, (first + rng.integers(1, n, len(first))) % n], axis=1)
+            second = (first + rng.integers(1, n, len(first))) % n
+            return np.stack([first, second], axis=1)
 
-        return held[join_blocks(block, n * rounds, start, stop)]
+        return held_out[join_blocks(block, n * passes, start, stop)]
 
-    def _fresh(self, start: int, stop: int, purpose: int) -> Samples:
+    def _fresh(self, start: int, stop: int, stream: Stream) -> Samples:
+        """Draw the signals of some trials from an endless model, a block at a time."""
         model = self.test_model or self.model
         size = block_size(model.n_features)
-        first, whole = start // size, dict[str, Array]()
-        for index in range(first, -(-stop // size)):
-            part = _draw(model, size, generator(self.seed, purpose, index))
-            low, high = max(start, index * size), min(stop, (index + 1) * size)
-            for name, values in vars(part[low - index * size : high - index * size]).items():
-                if values is not None:
-                    if name not in whole:
-                        whole[name] = np.empty((stop - start, *values.shape[1:]), values.dtype)
-                    kind = np.result_type(whole[name], values)  # labels may grow longer
-                    whole[name] = whole[name].astype(kind, copy=False)
-                    whole[name][low - start : high - start] = values
-        return Samples(**whole)
-
-
-def _among(X: Array, others: Array) -> Array:
-    """Say which rows of X are, bit for bit, rows of `others`."""
-    ours, theirs = (np.ascontiguousarray(A).view(np.uint32).sum(axis=1) for A in (X, others))
-    found = np.isin(ours, theirs)  # equal rows have equal checksums, and few other rows do
-    seen = {hash(others[k].tobytes()) for k in np.flatnonzero(np.isin(theirs, ours))}
-    found[found] = [hash(X[k].tobytes()) in seen for k in np.flatnonzero(found)]
-    return found
+        parts = []
+        for index in range(start // size, -(-stop // size)):
+            block = _draw(model, size, generator(self.seed, stream, index))
+            parts.append(vars(block[max(0, start - index * size) : stop - index * size]))
+        known = [name for name, values in parts[0].items() if values is not None]
+        return Samples(**{name: np.concatenate([part[name] for part in parts]) for name in known})
 
 
 def _draw(model: SignalModel, n: int, rng: np.random.Generator) -> Samples:
+    """Draw from a model that may be a plug-in, and check what it gives."""
     samples = model.draw(n, rng)
     name = f"what {type(model).__name__} draws"
     if not isinstance(samples, Samples) or len(samples) != n:

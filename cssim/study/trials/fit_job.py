@@ -15,7 +15,8 @@ from cssim.sensing.base import PreparedDesigner
 from cssim.sensing.smallest import smallest_design
 from cssim.study.trials.compiling import work_clock
 from cssim.study.trials.data import Source
-from cssim.study.trials.score_job import Failure, Recipe
+from cssim.study.trials.recipe import Recipe
+from cssim.study.trials.score_job import Failure
 
 #: What the store keeps of a design: what there is to say about it, and its matrix if it has one.
 Stored = tuple[dict[str, Any], list[Array]]
@@ -25,7 +26,7 @@ _one_fit_at_a_time = threading.Lock()  # catching warnings is not thread-safe
 def training_data(source: Source, learns_from: str, repeat: int) -> tuple[Array, Array | None]:
     """Return the X and y that a designer is fitted on."""
     if learns_from == "atoms":
-        return source.model.dictionary.atoms, None  # type: ignore[attr-defined]
+        return source.trained_model(repeat).dictionary.atoms, None  # type: ignore[attr-defined]
     train = source.train(repeat)
     return train.X, train.labels
 
@@ -65,7 +66,7 @@ class Fit:
 
     def _fitter(self, source: Source) -> Callable[[Any], Any]:
         """Return a function from M to the fitted design, or to the reason why there is none."""
-        designer = clone(self.recipe.designer_for(source.seed, self.draw))
+        designer = clone(self.recipe.designer_for(source, self.draw))
         shared = training_data(source, designer.learns_from, self.draw % source.repeats)
         data = partial(self.recipe.lend, shared)
 

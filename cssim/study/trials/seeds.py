@@ -1,46 +1,69 @@
 """A study's random numbers: each a function of the seed, its purpose and the trial alone."""
 
 from collections.abc import Callable
+from enum import IntEnum
 from typing import Any
 
 import numpy as np
 
+from cssim.acquisition.poisson import poisson_quantile
 from cssim.core.errors import InputError
 from cssim.core.validation import Array
 
-TRAIN, TEST, PARTNER, ORDER, _NOISE, _MATRIX = range(6)
 #: The most trials whose numbers come from one generator.
 BLOCK = 250
+#: The most numbers in such a block, so that a batch draws few that it does not use.
+_BLOCK_NUMBERS = 2**16
+#: Sets a study's streams apart from any that a user's own ``default_rng(seed)`` can spawn.
+_STUDY_TAG = int.from_bytes(b"stdy")
 
 
-def generator(seed: int, *purpose: int) -> np.random.Generator:
-    """Return the generator of one purpose, independent of all others."""
-    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=purpose))
+class Stream(IntEnum):
+    """The purposes for which a study draws, each from generators of its own."""
+
+    TRAIN = 0
+    TEST = 1
+    PARTNER = 2
+    ORDER = 3
+    NOISE = 4
+    MATRIX = 5
 
 
-def matrix_seed(seed: int, draw: int, own: object) -> int:
-    """Return the ``random_state`` of one draw of a design, whose own is `own`."""
-    key = (_MATRIX, draw, own if isinstance(own, int) else 0)
-    return int(np.random.SeedSequence(seed, spawn_key=key).generate_state(1)[0])
+def _seed_sequence(seed: int, stream: Stream, *place: int) -> np.random.SeedSequence:
+    return np.random.SeedSequence(seed, spawn_key=(_STUDY_TAG, stream, *place))
+
+
+def generator(seed: int, stream: Stream, *place: int) -> np.random.Generator:
+    """Return the generator of one place in a stream, independent of all others."""
+    return np.random.default_rng(_seed_sequence(seed, stream, *place))
+
+
+def matrix_seed(seed: int, draw: int, own_seed: object) -> int:
+    """Return the ``random_state`` of one draw of a design that was given `own_seed`."""
+    own = own_seed if isinstance(own_seed, int) else 0
+    return int(_seed_sequence(seed, Stream.MATRIX, draw, own).generate_state(1)[0])
 
 
 class TrialRandomness:
-    """Random numbers of which row i belongs to trial i, for a part of a batch.
+    """Random numbers of which row i belongs to trial i, for a group of a batch's trials.
 
     Parameters
     ----------
     seed, start, stop : int
         The study's seed, and the batch's trials.
-    rows : ndarray
-        This part's trials, counted from `start`.
-    drawn : dict
-        The batch's numbers so far, which its parts share.
+    group : slice
+        This group's trials, counted from `start`.
+    shared : dict
+        The numbers that have been drawn for the batch so far, which its groups share.
     """
 
     def __init__(
-        self, seed: int, start: int, stop: int, rows: Array, drawn: dict[Any, Array]
+        self, seed: int, start: int, stop: int, group: slice, shared: dict[Any, Array]
     ) -> None:
-        self._seed, self._span, self._rows, self._drawn = seed, (start, stop), rows, drawn
+        self._seed = seed
+        self._span = (start, stop)
+        self._rows = np.arange(stop - start)[group]
+        self._shared = shared
         self._requests = 0
 
     def standard_normal(self, size: Any) -> Array:
@@ -51,6 +74,12 @@ class TrialRandomness:
         """Return uniform values in [0, 1) of shape (n, ...)."""
         return self._next("random", size)
 
+    def poisson(self, mean: Array) -> Array:
+        """Return Poisson counts for means of shape (n, ...), from one uniform number each."""
+        if not np.isrealobj(mean) or not np.all(np.isfinite(mean) & (mean >= 0)):
+            raise InputError("the mean of a Poisson count must be real, finite and not negative")
+        return poisson_quantile(self.random(np.shape(mean)), mean)
+
     def _next(self, method: str, size: Any) -> Array:
         n, *shape = np.atleast_1d(size).tolist()
         if n != len(self._rows):
@@ -58,20 +87,21 @@ class TrialRandomness:
                 f"random numbers need one row a trial: {len(self._rows)} rows, not {n}"
             )
         self._requests += 1
-        key, count = (method, self._requests, *shape), block_size(int(np.prod(shape)))
+        rows_in_block = block_size(int(np.prod(shape)))
 
         def block(index: int) -> Array:
-            rng = generator(self._seed, _NOISE, self._requests, index)
-            return getattr(rng, method)((count, *shape))
+            rng = generator(self._seed, Stream.NOISE, self._requests, index)
+            return getattr(rng, method)((rows_in_block, *shape))
 
-        if key not in self._drawn:
-            self._drawn[key] = join_blocks(block, count, *self._span)
-        return self._drawn[key][self._rows]
+        key = (method, self._requests, *shape)
+        if key not in self._shared:
+            self._shared[key] = join_blocks(block, rows_in_block, *self._span)
+        return self._shared[key][self._rows]
 
 
 def block_size(width: int) -> int:
-    """Return the trials in a block, if each takes `width` numbers."""
-    return max(1, min(BLOCK, 2**16 // max(1, width)))
+    """Return the number of trials in a block, if each takes `width` numbers."""
+    return max(1, min(BLOCK, _BLOCK_NUMBERS // max(1, width)))
 
 
 def join_blocks(block: Callable[[int], Array], size: int, start: int, stop: int) -> Array:

@@ -1,0 +1,58 @@
+"""What a worker needs to know of a point of the study."""
+
+import copy
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from cssim.study.trials.data import Source
+from cssim.study.trials.schedule import Schedule
+from cssim.study.trials.seeds import matrix_seed
+from cssim.tasks.base import Metric, Task
+from cssim.tasks.sensor import Noise
+
+Shared = TypeVar("Shared")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """One design at one M under one task and noise: everything about a point but its signals.
+
+    Attributes
+    ----------
+    designer : Designer
+        Unfitted.
+    M : int or None
+        None if the design chooses its own number of rows.
+    delta : float or None
+        If given, M is the fewest rows that keep the training secants within it.
+    thread_safe : bool
+        Whether every component is cssim's own. Plug-ins get one thread and copies of shared data.
+    matrix_free : bool
+        Whether the design is applied as an operator, and its matrix is never formed.
+    """
+
+    task: Task
+    metrics: tuple[Metric, ...]
+    noise: Noise
+    designer: Any
+    M: int | None
+    delta: float | None
+    schedule: Schedule
+    thread_safe: bool
+    matrix_free: bool = False
+
+    def designer_for(self, source: Source, draw: int) -> Any:
+        """Return the unfitted designer of one matrix, with its M and its seed."""
+        designer = copy.copy(self.designer)
+        if self.M is not None:
+            designer.n_components = self.M
+        own_seed = getattr(designer, "random_state", 0)
+        if designer.is_random:
+            designer.random_state = matrix_seed(source.seed, draw, own_seed)
+        elif own_seed is None:
+            designer.random_state = matrix_seed(source.seed, 0, own_seed)
+        return designer
+
+    def lend(self, value: Shared) -> Shared:
+        """Return data that other points share: a copy, if a plug-in might change it in place."""
+        return value if self.thread_safe else copy.deepcopy(value)
