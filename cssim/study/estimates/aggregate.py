@@ -12,7 +12,7 @@ from cssim.study.estimates import intervals as statistics
 from cssim.study.estimates.intervals import Chunk, Estimate
 from cssim.study.planning.plan import Point
 from cssim.study.storage.store import Store
-from cssim.study.trials.score_job import EPOCH, Layout
+from cssim.study.trials.schedule import EPOCH, Schedule
 from cssim.tasks.base import Metric
 
 ROWS = Metric("rows", "exact", "Rows M")
@@ -55,7 +55,7 @@ class Summary:
                 rows.append(
                     {"sensing": point.label, "M": self.M(point), **columns(point)}
                     | {"metric": metric.name, "mean": mean, "low": low, "high": high}
-                    | {"trials": used, "draws": point.recipe.layout.count(n)}
+                    | {"trials": used, "draws": point.recipe.schedule.count(n)}
                 )
         return rows
 
@@ -126,7 +126,7 @@ class Summary:
             yield Chunk(
                 first - second[0] if second else first,
                 layout.draws(np.arange(start, stop)) if layout.period > 1 else None,
-                source.items(start, stop, task.uses_pairs),
+                source.identities(start, stop, task.uses_pairs),
             )
 
     @np.errstate(all="ignore")
@@ -151,15 +151,15 @@ def columns(point: Point) -> Row:
     return {f"sweep.{key}" if key in _COLUMNS else key: value for key, value in swept.items()}
 
 
-def _clusters(points: tuple[Point, ...]) -> Layout:
+def _clusters(points: tuple[Point, ...]) -> Schedule:
     """Return the finest grouping under which trials of different groups share no design."""
     layouts = []
     for point in points:
         recipe, repeats = point.recipe, point.source.repeats
         trained = recipe.designer.is_learned or recipe.task.uses_train or recipe.delta
-        if (layout := Layout(repeats) if repeats > 1 and trained else recipe.layout).period > 1:
+        if (layout := Schedule(repeats) if repeats > 1 and trained else recipe.schedule).period > 1:
             layouts.append(layout)
     period = math.gcd(*(layout.period for layout in layouts))
     if len(layouts) == 2 and period == 1:  # no common grouping: the coarser one is the cautious
         return min(layouts, key=lambda layout: layout.period)
-    return Layout(period or 1, all(layout.rolling for layout in layouts))
+    return Schedule(period or 1, all(layout.rolling for layout in layouts))

@@ -26,7 +26,7 @@ _PICTURED_SETTINGS = 3
 
 def _turn(point: Point) -> tuple[int, int]:
     """Order points so that signals are dealt once for each layout, and long jobs come first."""
-    return -point.recipe.layout.period, -(point.recipe.M or 0)
+    return -point.recipe.schedule.period, -(point.recipe.M or 0)
 
 
 class Execution:

@@ -137,7 +137,7 @@ def grid_table(plan: "Plan") -> Table:
         M = ", ".join(str(point.recipe.M or "its own") for point in (first, *others))
         fewest, most = first.checkpoints[0], first.checkpoints[-1]
         trials = f"{fewest:,}" + f" to {most:,}" * (most > fewest)
-        draws = f"{first.recipe.layout.count(most):,}"
+        draws = f"{first.recipe.schedule.count(most):,}"
         rows.append([first.label, *map(text, first.setting.swept.values()), M, trials, draws])
     fits = {key for point in plan.points for key in point.design_keys}
     total = sum({point.key: point.checkpoints[-1] for point in plan.points}.values())
