@@ -35,6 +35,7 @@ class Whitener:
         self.Phi = as_matrix(Phi, check=False)  # `project` checks it, in passing
         white = check_range(noise_variance, "noise_variance", closed=True)
         coloured = check_range(signal_noise_variance, "signal_noise_variance", closed=True)
+        self.is_noisy = bool(white or coloured)
         self._dtype = np.dtype(complex) if complex_signals else self.Phi.dtype
         white /= 2 if self._dtype.kind == "c" else 1
         self._gain, self._axes = 1 / math.sqrt(white or 1), None
