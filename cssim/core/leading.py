@@ -1,16 +1,21 @@
-"""The leading eigenvectors of a moment, without the cost of all of them."""
+"""The leading eigenvectors of a second-moment matrix, without the cost of all of them."""
 
 from collections.abc import Callable
 from functools import cache
 
 import numpy as np
 from scipy.linalg import eigh
+from scipy.sparse.linalg import ArpackError, eigsh
 
-from cssim.core.linalg import fix_phases, inner, principal_axes, product
-from cssim.core.validation import Array
+from cssim.core.linalg import fix_phases, principal_axes
+from cssim.core.validation import Array, make_rng
 
-#: Products with the moment between two orthogonalisations.
-_DEGREE = 4
+#: From this size on, Lanczos's method is tried. LAPACK takes a third of a second here, and three
+#: seconds at twice the size, where Lanczos's method finds 32 vectors in 0.4 seconds.
+_LARGE = 2000
+#: Lanczos's method finds the copies of a repeated eigenvalue late, and can miss them among the
+#: last values that it is asked for. So it is asked for this many more than are needed.
+_SPARE = 8
 
 
 def leading_axes(moment: Array) -> Callable[[int], Array]:
@@ -25,7 +30,9 @@ def leading_axes(moment: Array) -> Callable[[int], Array]:
     def solve(count: int) -> Array:
         if count == N:
             return principal_axes(moment)[1]
-        vectors = _iterate(moment, count)
+        vectors = None
+        if max(_LARGE, 16 * count) <= N and np.isrealobj(moment):
+            vectors = _by_lanczos(moment, count)
         if vectors is None:
             vectors = eigh(moment, subset_by_index=(N - count, N - 1), check_finite=False)[1]
         return fix_phases(vectors[:, ::-1])
@@ -39,26 +46,15 @@ def leading_axes(moment: Array) -> Callable[[int], Array]:
     return axes
 
 
-def _iterate(moment: Array, count: int) -> Array | None:
-    """Run subspace iteration with a Chebyshev filter; return the vectors, the leading one last.
-
-    Unlike Lanczos's single vector, a block finds repeated eigenvalues, which symmetric data has.
-    The answer is None once LAPACK would have been as quick.
-    """
-    N, width = len(moment), count + max(16, count // 2)
-    if 16 * width > N:
+def _by_lanczos(moment: Array, count: int) -> Array | None:
+    """Return the leading eigenvectors, the strongest last, or None where LAPACK must find them."""
+    start = make_rng(0, "probe").standard_normal(len(moment))
+    try:
+        # ARPACK stops too early on tiny eigenvalues, so the units of the data are taken out.
+        values, vectors = eigsh(
+            moment / (moment.trace() or 1), count + _SPARE, which="LA", v0=start
+        )
+    except ArpackError:
         return None
-    V = product(moment, np.random.default_rng(0).standard_normal((N, width)))
-    for _ in range(2 * N // (width * _DEGREE)):
-        V = np.linalg.qr(V)[0]
-        image = product(moment, V)
-        values, turn = np.linalg.eigh(inner(V, image))
-        V, image = V @ turn, image @ turn
-        if np.linalg.norm((image - V * values)[:, -count:], axis=0).max() <= 1e-13 * values[-1]:
-            return V[:, -count:]
-        shift = values[0] / 2  # damps everything from 0 to the weakest value in the block
-        before, V = V, image - shift * V
-        for _ in range(_DEGREE - 1):
-            before, V = V, 2 * (product(moment, V) - shift * V) - shift**2 * before
-        V = V[:, ::-1]
-    return None
+    # In the null space ARPACK restarts from random vectors of its own, which cannot be repeated.
+    return vectors[:, _SPARE:] if values[0] > 1e-10 * values[-1] else None
