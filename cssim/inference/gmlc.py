@@ -25,19 +25,34 @@ class GMLC(ClassifierMixin, Matcher):
     Phi : array_like of shape (M, N), or a fitted design
         The matrix that made the measurements, at the scale at which it made them.
     noise_variance, signal_noise_variance : float
-        Of an entry of w and of e in ``y = Phi (x + e) + w``. They matter only when the second
-        is positive, which colours the noise.
+        The variances of an entry of w and of e in ``y = Phi (x + e) + w``. The first may also be
+        one variance for each row. They whiten the noise, and say how large a residual may be.
     n_samples : int, optional
-        Grid points on each manifold; by default as many as its length calls for.
+        The number of grid points on each manifold; by default as many as its length calls for.
     n_starts : int
-        The nearest grid points from which refinement starts.
+        The number of nearest grid points from which a descent starts. More are tried where the
+        residual is larger than the noise can explain.
     max_iter : int
-        The most steps of a refinement; 0 keeps the nearest grid point.
+        The most steps of a descent; 0 keeps the nearest grid point.
 
     Attributes
     ----------
     classes_ : ndarray
         The sorted labels.
+
+    References
+    ----------
+    M. A. Davenport, M. F. Duarte, M. B. Wakin, J. N. Laska, D. Takhar, K. F. Kelly and
+    R. G. Baraniuk, "The smashed filter for compressive classification and target recognition",
+    Proc. SPIE 6498, Computational Imaging V, 2007.
+
+    Examples
+    --------
+    >>> from cssim import Disk, Gaussian, Square
+    >>> Phi = Gaussian(6).draw(256)
+    >>> classifier = GMLC(Phi).fit({"disk": Disk(), "square": Square()})
+    >>> classifier.predict(Square().sample(2) @ Phi.T).tolist()
+    ['square', 'square']
     """
 
     def fit(
@@ -45,13 +60,13 @@ class GMLC(ClassifierMixin, Matcher):
         X: ArrayLike | SignalModel | Sequence[SignalModel] | Mapping[Any, SignalModel],
         y: ArrayLike | None = None,
     ) -> Self:
-        """Take in the classes.
+        """Index the measurements of each class.
 
         Parameters
         ----------
         X : array_like of shape (n, N), signal model, or list or dict of signal models
-            Signals, not measurements; or a model with labels, such as a union; or a dict from
-            each label to a model or an array of signals.
+            The signals themselves, not their measurements. They may be an array, a model with
+            labels such as a union, or a dict from each label to a model or an array.
         y : array_like, optional
             The label of each signal, or of each model in a list.
         """
@@ -59,7 +74,8 @@ class GMLC(ClassifierMixin, Matcher):
         if isinstance(X, Mapping):
             source = Union(list(X.values()), list(X))
         elif isinstance(X, Sequence) and X and isinstance(X[0], SignalModel):
-            source, y = Union(list(source), None if y is None else list(np.ravel(y))), None
+            source = Union(list(source), None if y is None else list(np.ravel(y)))
+            y = None  # The union holds the labels now.
         self._fit(source)
         count = len(self._manifolds or self._samples)
         self.classes_, self._class_of = as_labels(self.labels_ if y is None else y, count)

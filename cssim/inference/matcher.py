@@ -1,24 +1,42 @@
 """The most likely signal behind each measurement: what search, GMLC and estimation share."""
 
+import math
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import chdtri
 from sklearn.base import BaseEstimator
 
+from cssim.core.bounds import Count, Whole, check_parameters
 from cssim.core.errors import InputError
+from cssim.core.linalg import squared_norms
 from cssim.core.parallel import blocks, serial_blas, thread_map
-from cssim.core.validation import Array, as_rows, check_count, make_rng
+from cssim.core.validation import Array, as_rows, make_rng
 from cssim.inference.whitener import Whitener
+from cssim.search.grid import GridSearch
 from cssim.search.nearest import Index
-from cssim.search.refine import Refined, refine_from_many
+from cssim.search.refine import Refined
 from cssim.signals.base import Samples, SignalModel
 from cssim.signals.manifolds.base import Manifold
 
-_BLOCK_ENTRIES = 1 << 18
+#: The entries of signals that a thread renders at a time, which fit its cache.
+_BLOCK_ENTRIES = 2**18
+#: The measurements that a thread fits at a time.
+_BLOCK_TARGETS = 1000
+#: The number of signals that stand for an endless model that is not a manifold.
 _DRAWN_SAMPLES = 4096
+#: Noise explains a residual that it exceeds with at least this probability. So at most one right
+#: answer in 10,000 is called unconverged.
+_LEAST_PROBABILITY = 1e-4
+#: Rounding explains a residual of this share of the measurements' typical length. It allows for
+#: measurements that were stored as float32.
+_ROUNDING = 1e-6
+#: The rounds of further starts for a residual that nothing explains, as ranks among the nearest
+#: grid points. Most such fits are mended by the first round, and the last limits the time.
+_RETRIES = (range(1, 16), range(16, 64), range(64, 256), range(256, 1024))
 
 
 @dataclass(frozen=True)
@@ -28,13 +46,16 @@ class Match:
     Attributes
     ----------
     index : ndarray of shape (n,)
-        The nearest sample; for a continuous model, the best of its manifolds.
+        The nearest sample or, for a continuous model, the nearest of its manifolds.
     parameters : ndarray of shape (n, d), or None
         The place on the manifold. Where manifolds differ in d, the spare columns are NaN.
     residual : ndarray of shape (n,)
         ``||y - Phi x||`` of the answer, after whitening if noise variances were given.
-    n_iter, converged : ndarray of shape (n,)
-        The steps of the refinement, and whether it finished.
+    n_iter : ndarray of shape (n,)
+        The steps of the descent that gave the answer.
+    converged : ndarray of shape (n,)
+        Whether that descent finished, with a residual that the given noise can explain. A search
+        among samples is exact, and always counts as converged.
     """
 
     index: Array
@@ -58,11 +79,11 @@ class Matcher(BaseEstimator):
     def __init__(
         self,
         Phi: Any,
-        noise_variance: float = 0.0,
+        noise_variance: Any = 0.0,
         signal_noise_variance: float = 0.0,
-        n_samples: int | None = None,
-        n_starts: int = 4,
-        max_iter: int = 50,
+        n_samples: Count | None = None,
+        n_starts: Count = 4,
+        max_iter: Whole = 50,
     ) -> None:
         self.Phi = Phi
         self.noise_variance = noise_variance
@@ -72,13 +93,13 @@ class Matcher(BaseEstimator):
         self.max_iter = max_iter
 
     def __sklearn_clone__(self) -> Self:
-        return type(self)(**self.get_params(deep=False))  # cloning Phi would forget its fit
+        # Scikit-learn would clone a design given as Phi, and the clone would not be fitted.
+        return type(self)(**self.get_params(deep=False))
 
-    @serial_blas()  # BLAS's own threads would spin on, against the search's
+    @serial_blas()  # Idle threads of BLAS would spin, and take the cores from the search.
     def _fit(self, X: ArrayLike | Samples | SignalModel) -> None:
         """Index the measurements of the samples, or of a grid on each manifold."""
-        check_count(self.n_starts, "n_starts")
-        check_count(self.max_iter, "max_iter", 0)
+        check_parameters(self)
         self._manifolds = X.manifolds if isinstance(X, SignalModel) else ()
         if self._manifolds:
             is_complex = any(manifold.dtype is complex for manifold in self._manifolds)
@@ -91,15 +112,22 @@ class Matcher(BaseEstimator):
         self._whitener = Whitener(
             self.Phi, self.noise_variance, self.signal_noise_variance, is_complex
         )
-        self._grids = [manifold.lattice(self.n_samples) for manifold in self._manifolds]
-        measured = list(map(self._measure, self._manifolds, self._grids))
-        self.indexes_ = list(map(Index, measured or [self._whitener.signals(self._samples.X)]))
+        self._searches = [self._grid_search(manifold) for manifold in self._manifolds]
+        if self._manifolds:
+            self.indexes_ = [search.index for search in self._searches]
+        else:
+            self.indexes_ = [Index(self._whitener.signals(self._samples.X))]
 
     def _as_samples(self, X: ArrayLike | Samples | SignalModel) -> Samples:
         if isinstance(X, SignalModel):
-            n = _DRAWN_SAMPLES if self.n_samples is None else self.n_samples
-            return X.population or X.draw(check_count(n, "n_samples"), make_rng(0, "templates"))
+            n = self.n_samples or _DRAWN_SAMPLES
+            return X.population or X.draw(n, make_rng(0, "templates"))
         return X if isinstance(X, Samples) else Samples(as_rows(X, check=False))
+
+    def _grid_search(self, manifold: Manifold) -> GridSearch:
+        model = partial(_measure, self._whitener, manifold)
+        grid = manifold.lattice(self.n_samples)
+        return GridSearch(model, grid, manifold.bounds, manifold.periodic)
 
     def _check_fitted(self) -> None:
         if not hasattr(self, "indexes_"):
@@ -112,40 +140,74 @@ class Matcher(BaseEstimator):
     def match(self, Y: ArrayLike) -> Match:
         """Explain (n, M) measurements, and say how well: see `Match`."""
         targets = self._whiten(Y)
-        n = len(targets)
-        if not self._manifolds:
-            index, distances = (column[:, 0] for column in self.indexes_[0].query(targets))
-            known = self._samples.parameters
-            places = None if known is None else known[index]
-            return Match(index, places, np.sqrt(distances), np.zeros(n, int), np.ones(n, bool))
-        fits = [self._refine(k, targets) for k in range(len(self._manifolds))]
-        places = np.full((len(fits), n, max(grid.shape[1] for grid in self._grids)), np.nan)
-        for slot, fit in zip(places, fits, strict=True):
-            slot[:, : fit.parameters.shape[1]] = fit.parameters
-        _, *outcomes = zip(*fits, strict=True)
-        residual, n_iter, converged = map(np.array, outcomes)
-        best = residual.argmin(axis=0), np.arange(n)
-        return Match(best[0], places[best], np.sqrt(residual[best]), n_iter[best], converged[best])
+        return self._match_manifolds(targets) if self._manifolds else self._match_samples(targets)
 
-    def _measure(self, manifold: Manifold, parameters: Array) -> Array:
-        """Return whitened measurements of a manifold's signals, holding few of them at a time."""
-        parts = blocks(len(parameters), _BLOCK_ENTRIES // manifold.n_features)
-        return np.vstack(
-            thread_map(lambda k: self._whitener.signals(manifold.render(parameters[k])), parts)
+    def _match_samples(self, targets: Array) -> Match:
+        found, distances = self.indexes_[0].query(targets)
+        index = found[:, 0]
+        known = self._samples.parameters
+        return Match(
+            index,
+            parameters=None if known is None else known[index],
+            residual=np.sqrt(distances[:, 0]),
+            n_iter=np.zeros(len(index), int),
+            converged=np.ones(len(index), bool),
         )
 
-    def _refine(self, k: int, targets: Array) -> Refined:
-        """Descend on manifold k from the nearest grid points, and keep each target's best."""
-        manifold, grid = self._manifolds[k], self._grids[k]
-        starts = self.indexes_[k].query(targets, min(self.n_starts, len(grid)))[0]
-        cell = 2 * (grid[0] - manifold.bounds[:, 0])
+    def _match_manifolds(self, targets: Array) -> Match:
+        tolerance = self._explained_residual()
+        fits = [self._descend(search, targets) for search in self._searches]
+        for ranks in _RETRIES:
+            least = np.min([fit.residual for fit in fits], axis=0)
+            unexplained = np.flatnonzero(np.sqrt(least) > tolerance)
+            for search, fit in zip(self._searches, fits, strict=True):
+                for part in blocks(len(unexplained), _BLOCK_TARGETS * 16 // ranks.stop):
+                    rows = unexplained[part]
+                    outcome = search.retry(targets[rows], ranks, tolerance, self.max_iter)
+                    if outcome is not None:
+                        tried, rivals = outcome
+                        fit.improve(rows[tried], rivals)
+        return _best_of(fits, tolerance)
 
-        def descend(part: slice) -> Refined:
-            measure = partial(self._measure, manifold)
-            box = manifold.bounds, manifold.periodic
-            return refine_from_many(
-                measure, targets[part], grid[starts[part]], cell, *box, self.max_iter
-            )
+    def _descend(self, search: GridSearch, targets: Array) -> Refined:
+        """Fit each target on one manifold, from its `n_starts` nearest grid points."""
+        points, _ = search.nearest_points(targets, self.n_starts)
+        parts = thread_map(
+            lambda part: search.descend(targets[part], points[part], self.max_iter),
+            blocks(len(targets), _BLOCK_TARGETS),
+        )
+        return Refined(*(np.concatenate(field) for field in zip(*parts, strict=True)))
 
-        pieces = thread_map(descend, blocks(len(targets), 1000))
-        return Refined(*map(np.concatenate, zip(*pieces, strict=True)))
+    def _explained_residual(self) -> float:
+        """Return the longest whitened residual that noise and rounding can leave at the truth."""
+        typical_energy = max(squared_norms(index.samples).mean() for index in self.indexes_)
+        length = _ROUNDING * math.sqrt(typical_energy)
+        if self._whitener.is_noisy:
+            # Whitened noise has a chi-squared energy, with a degree of freedom for each coordinate.
+            length += math.sqrt(chdtri(self.indexes_[0].samples.shape[1], _LEAST_PROBABILITY))
+        return length
+
+
+def _measure(whitener: Whitener, manifold: Manifold, parameters: Array) -> Array:
+    """Return whitened measurements of a manifold's signals, holding few signals at a time."""
+    parts = blocks(len(parameters), _BLOCK_ENTRIES // manifold.n_features)
+    return np.vstack(
+        thread_map(lambda part: whitener.signals(manifold.render(parameters[part])), parts)
+    )
+
+
+def _best_of(fits: list[Refined], tolerance: float) -> Match:
+    """Return, for each measurement, the best of its fits on several manifolds."""
+    index = np.argmin([fit.residual for fit in fits], axis=0)
+    n = len(index)
+    parameters = np.full((n, max(fit.parameters.shape[1] for fit in fits)), np.nan)
+    residual = np.empty(n)
+    n_iter = np.empty(n, int)
+    finished = np.empty(n, bool)
+    for k, fit in enumerate(fits):
+        won = index == k
+        parameters[won, : fit.parameters.shape[1]] = fit.parameters[won]
+        residual[won] = np.sqrt(fit.residual[won])
+        n_iter[won] = fit.n_iter[won]
+        finished[won] = fit.converged[won]
+    return Match(index, parameters, residual, n_iter, finished & (residual <= tolerance))

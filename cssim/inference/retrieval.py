@@ -11,7 +11,8 @@ from cssim.core.validation import Array, as_rows
 from cssim.inference.matcher import Matcher
 from cssim.search.nearest import nearest
 
-_TIE = 1 + 1e-12  # squared distances within this ratio count as equal
+#: Squared distances within this ratio differ only by rounding, and count as equal.
+_TIE = 1 + 1e-12
 
 
 class Retriever(Matcher):
@@ -22,13 +23,20 @@ class Retriever(Matcher):
     Phi : array_like of shape (M, N), or a fitted design
         The matrix that made the measurements, at the scale at which it made them. Nothing is
         whitened, as that would undo the distances that the design preserves.
+
+    Examples
+    --------
+    >>> Phi = np.array([[1, 0, 0], [0, 1, 0]])
+    >>> retriever = Retriever(Phi).fit([[0, 0, 0], [5, 0, 1], [0, 5, 1]])
+    >>> retriever.predict([[4, 1]], k=2).tolist()
+    [[1, 0]]
     """
 
     def __init__(self, Phi: Any) -> None:
         super().__init__(Phi)
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
-        """Take in the (n, N) items."""
+        """Index the measurements of (n, N) items."""
         self._fit(as_rows(X, check=False))
         return self
 
@@ -49,23 +57,32 @@ class Retriever(Matcher):
         queries : array_like of shape (q, N)
             The queries themselves, which decide the true neighbours.
         k : int
+            The number of neighbours.
         """
         found = self.predict(Y, k)
         items = self._samples.X
         rows = as_rows(queries, "queries", items.shape[1], check=False)
         if len(rows) != len(found):
             raise InputError(f"there are {len(rows)} queries, but {len(found)} rows in Y")
+        # One neighbour more than k shows whether the k-th is tied with the next.
         true, distances = nearest(items, rows, min(k + 1, len(items)))
+        # An item that is both found and true appears twice in the sorted row.
         both = np.sort(np.hstack([found, true[:, :k]]))
         hits = np.count_nonzero(both[:, 1:] == both[:, :-1], axis=1)
-        if len(tied := np.flatnonzero(distances[:, k:] <= distances[:, k - 1 : k] * _TIE)):
+        tied = np.flatnonzero(distances[:, k:] <= distances[:, k - 1 : k] * _TIE)
+        if tied.size:
             hits[tied] = _count_within(items, rows[tied], found[tied], true[tied, k - 1])
         return hits / k
 
 
 @np.errstate(over="ignore", invalid="ignore")
 def _count_within(items: Array, queries: Array, found: Array, last: Array) -> Array:
-    """Count the items found for each query that are as near as its `last`, at any scale."""
+    """Count the items found for each query that are at least as near as the item `last`."""
+    # In this unit the squares that matter neither overflow nor vanish.
     unit = abs(items[last] - queries).max(axis=1, keepdims=True).clip(np.finfo(float).tiny)
-    radius, *gaps = (squared_norms((items[each] - queries) / unit) for each in (last, *found.T))
-    return np.sum(gaps <= radius * _TIE, axis=0)
+
+    def distances_to(chosen: Array) -> Array:
+        return squared_norms((items[chosen] - queries) / unit)
+
+    radius = distances_to(last) * _TIE
+    return np.sum([distances_to(column) <= radius for column in found.T], axis=0)

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cssim.acquisition.acquisition import Acquisition
+from cssim.core.bounds import Count, checked
 from cssim.core.registry import register
-from cssim.core.validation import Array, check_count
+from cssim.core.validation import Array
 from cssim.inference.matcher import Match, Matcher
 from cssim.reconstruction.base import Recover, Recovery, Solver
 from cssim.signals.base import Samples, SignalModel
@@ -26,18 +27,32 @@ class ManifoldSearch(Matcher):
     Phi : array_like of shape (M, N), or a fitted design
         The matrix that made the measurements, at the scale at which it made them.
     noise_variance, signal_noise_variance : float
-        Of an entry of w and of e in ``y = Phi (x + e) + w``. They matter only when the second
-        is positive, which colours the noise; the norm then whitens it.
+        The variances of an entry of w and of e in ``y = Phi (x + e) + w``. The first may also be
+        one variance for each row. They whiten the noise, and say how large a residual may be.
     n_samples : int, optional
-        Grid points on each manifold; by default as many as its length calls for.
+        The number of grid points on each manifold; by default as many as its length calls for.
     n_starts : int
-        The nearest grid points from which refinement starts.
+        The number of nearest grid points from which a descent starts. More are tried where the
+        residual is larger than the noise can explain.
     max_iter : int
-        The most steps of a refinement; 0 keeps the nearest grid point.
+        The most steps of a descent; 0 keeps the nearest grid point.
+
+    References
+    ----------
+    R. G. Baraniuk and M. B. Wakin, "Random projections of smooth manifolds", Foundations of
+    Computational Mathematics 9(1), 2009.
+
+    Examples
+    --------
+    >>> from cssim import Disk, Gaussian
+    >>> Phi = Gaussian(6).draw(256)
+    >>> X = Disk().sample(3)
+    >>> np.allclose(ManifoldSearch(Phi).fit(Disk()).predict(X @ Phi.T), X, atol=1e-5)
+    True
     """
 
     def fit(self, X: ArrayLike | Samples | SignalModel, y: None = None) -> Self:
-        """Take in (n, N) signals, or a signal model."""
+        """Index the measurements of (n, N) signals, or of a signal model."""
         self._fit(X)
         return self
 
@@ -53,12 +68,14 @@ class ManifoldSearch(Matcher):
             return self._manifolds[0].render(match.parameters)
         X: Array = np.empty((len(match.index), self._manifolds[0].n_features), self._dtype)
         for k in np.unique(match.index):
-            manifold, chosen = self._manifolds[k], match.index == k
+            manifold = self._manifolds[k]
+            chosen = match.index == k
             X[chosen] = manifold.render(match.parameters[chosen, : len(manifold.bounds)])
         return X
 
 
 @register("solver", "manifold_search")
+@checked
 @dataclass(frozen=True)
 class ManifoldSolver(Solver):
     """The nearest point of a continuous model, or else the nearest training signal.
@@ -68,20 +85,14 @@ class ManifoldSolver(Solver):
     refine : bool
         Search a continuous model itself. If false, only the training signals are searched.
     n_samples : int, optional
-        Grid points on each manifold; by default as many as its length calls for.
+        The number of grid points on each manifold; by default as many as its length calls for.
     n_starts : int
-        The nearest grid points from which refinement starts.
+        The number of nearest grid points from which a descent starts at first.
     """
 
     refine: bool = True
-    n_samples: int | None = None
-    n_starts: int = 4
-
-    def check(self, model: SignalModel) -> None:
-        """Refuse counts that are not positive."""
-        check_count(self.n_starts, "n_starts")
-        if self.n_samples is not None:
-            check_count(self.n_samples, "n_samples")
+    n_samples: Count | None = None
+    n_starts: Count = 4
 
     def prepare(self, acquisition: Acquisition, model: SignalModel, train: Samples) -> Recover:
         """Index the model's measurements."""

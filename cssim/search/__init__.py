@@ -1,1 +1,1 @@
-"""Nearest samples and their refinement."""
+"""Exact nearest-neighbour search, and the continuous search of a manifold that starts from it."""

@@ -1,76 +1,96 @@
-"""Loops that turn rows into the sketches and trees that a search reads."""
+"""Loops that turn rows into the sketches and the tree that a search reads."""
 
 import numpy as np
 
-from cssim.core.jit import kernel
+from cssim.core.jit import inlined, kernel
 from cssim.core.validation import Array
 
-#: Padding that no search accepts, and whose square float32 still holds.
+#: The coordinate of padding: too far for any search to accept, yet float32 holds its square.
 FAR = 1e18
-_SPLIT_AXES = 16  # only the leading coordinates are split
+#: The low half of a sort key, which holds the index of its point.
+INDEX_BITS = 0xFFFFFFFF
+
+#: Coordinates are clipped to this. That moves a far query toward the samples, whose coordinates
+#: are at most 2, so its bounds stay lower bounds and stay finite.
+_LARGEST = 1e12
+#: A node is split along one of this many leading principal axes, as later ones are narrower.
+_SPLIT_AXES = 16
+#: The number of a node's points from which the widths of its axes are estimated.
+_PROBES = 16
 
 
 @kernel
-def peak(values: Array) -> float:
-    """Return the largest magnitude, or NaN if there is one, by comparing the bits."""
-    bits, top = values.view(np.int64), 0
-    for i in range(len(bits)):
-        top = max(top, bits[i] & (2**63 - 1))
-    return np.int64(top).view(np.float64)
-
-
-@kernel
-def shift(rows: Array, centre: Array, scale: float, out: Array) -> None:
-    """Write ``(x, 1, |x|^2)`` for each row x, once it is centred and scaled.
-
-    Clipping moves a far query toward the samples: the bounds hold, and stay finite.
-    """
+def centre_and_scale(rows: Array, centre: Array, scale: float, out: Array) -> None:
+    """Write ``(x, 1, |x|^2)`` to `out` for each row, with ``x = (row - centre) * scale``."""
     n, N = rows.shape
     for i in range(n):
         energy = 0.0
         for j in range(N):
-            x = min(max((rows[i, j] - centre[j]) * scale, -1e12), 1e12)
+            x = min(max((rows[i, j] - centre[j]) * scale, -_LARGEST), _LARGEST)
             out[i, j] = x
             energy += x * x
-        out[i, N], out[i, N + 1] = 1, energy
+        out[i, N] = 1
+        out[i, N + 1] = energy
+
+
+@inlined
+def _point_of(index: int, n: int) -> int:
+    """Return the point at which an index lies. Padding, from n upward, repeats the first points."""
+    return index - n if index >= n else index
 
 
 @kernel
-def key_nodes(points: Array, nodes: Array, axes: Array) -> None:
-    """Choose each node's widest axis, and put that coordinate above each index, to sort by.
+def make_sort_keys(points: Array, nodes: Array, axes: Array) -> None:
+    """Write each node's widest axis to `axes`, and make its members sort along that axis.
 
-    An index i >= n stands where point i - n does.
+    A row of `nodes` holds a node's members as 64-bit keys. The low half of a key is the point's
+    index, and the high half becomes its coordinate.
     """
-    (n, width), size, bits = points.shape, nodes.shape[1], points.view(np.int32)
-    stride = max(1, size // 16)
+    n = len(points)
+    width = points.shape[1] - 2
+    size = nodes.shape[1]
+    bits = points.view(np.int32)
+    stride = max(1, size // _PROBES)
     for node in range(len(nodes)):
-        widest, axis = -1.0, 0
-        for j in range(min(width - 2, _SPLIT_AXES)):
-            total = squares = 0.0
-            for i in range(16):
-                index = nodes[node, i * stride] & 0xFFFFFFFF
-                x = np.float64(points[index - n * (index >= n), j])
-                total, squares = total + x, squares + x * x
-            if 16 * squares - total * total > widest:
-                widest, axis = 16 * squares - total * total, j
+        widest = -1.0
+        axis = 0
+        for j in range(min(width, _SPLIT_AXES)):
+            total = 0.0
+            squares = 0.0
+            for i in range(_PROBES):
+                x = np.float64(points[_point_of(nodes[node, i * stride] & INDEX_BITS, n), j])
+                total += x
+                squares += x * x
+            spread = _PROBES * squares - total * total
+            if spread > widest:
+                widest = spread
+                axis = j
         axes[node] = axis
         for i in range(size):
-            index = nodes[node, i] & 0xFFFFFFFF
-            key = np.int64(bits[index - n * (index >= n), axis])
-            nodes[node, i] = (key ^ ((key >> 31) & 0x7FFFFFFF)) << 32 | index
+            index = nodes[node, i] & INDEX_BITS
+            key = np.int64(bits[_point_of(index, n), axis])
+            # The bits of negative floats sort backward, so all but their sign are flipped.
+            key ^= (key >> 31) & 0x7FFFFFFF
+            nodes[node, i] = (key << 32) | index
 
 
 @kernel
-def lay_leaves(points: Array, order: Array, size: int, leaves: Array, boxes: Array) -> None:
-    """Write the first `size` points of each leaf as columns, then padding, and the leaf's box."""
-    n, width = len(points), leaves.shape[1]
-    for leaf in range(len(order)):
-        for j in range(width):
-            low, high = np.float32(np.inf), np.float32(-np.inf)
+def fill_leaves(points: Array, members: Array, leaves: Array, boxes: Array) -> None:
+    """Write each leaf's points as the columns of `leaves`, followed by padding.
+
+    `boxes`, (2, n_leaves, width), gets the lowest and the highest coordinates of each leaf.
+    """
+    size = members.shape[1]
+    for leaf in range(len(members)):
+        for j in range(leaves.shape[1]):
+            low = np.float32(np.inf)
+            high = np.float32(-np.inf)
             for i in range(size):
-                index = order[leaf, i]
-                x = leaves[leaf, j, i] = points[index - n * (index >= n), j]
-                low, high = min(low, x), max(high, x)
-            for i in range(size, order.shape[1]):
+                x = points[_point_of(members[leaf, i], len(points)), j]
+                leaves[leaf, j, i] = x
+                low = min(low, x)
+                high = max(high, x)
+            for i in range(size, leaves.shape[2]):
                 leaves[leaf, j, i] = FAR
-            boxes[0, leaf, j], boxes[1, leaf, j] = low, high
+            boxes[0, leaf, j] = low
+            boxes[1, leaf, j] = high

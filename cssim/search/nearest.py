@@ -9,8 +9,7 @@ from cssim.core.errors import InputError
 from cssim.core.memory import require_memory
 from cssim.core.parallel import serial_blas
 from cssim.core.validation import Array, as_rows, check_count, read_only
-from cssim.search._layout_kernels import peak
-from cssim.search.pruned import PrunedSearch, repays
+from cssim.search.pruned import PrunedSearch, pruning_pays
 from cssim.search.tiles import PlainSearch
 
 
@@ -23,12 +22,12 @@ def nearest(samples: ArrayLike, queries: ArrayLike, k: int = 1) -> tuple[Array, 
         Real or complex.
     queries : array_like of shape (q, N)
     k : int
-        At most n.
+        The number of neighbours, at most n.
 
     Returns
     -------
     indices : ndarray of shape (q, k)
-        Nearest first; of samples at the same distance, the first.
+        Nearest first. Of two samples at the same distance, the earlier one comes first.
     distances : ndarray of shape (q, k)
         Squared Euclidean distances, summed in float64 from the differences.
 
@@ -37,6 +36,12 @@ def nearest(samples: ArrayLike, queries: ArrayLike, k: int = 1) -> tuple[Array, 
     Samples are ruled out by float32 lower bounds from tiles of a matrix product. A large search
     takes the bounds from leading principal coordinates, and from a k-d tree where that prunes
     well. They allow for rounding, so the answer is that of comparing every pair in float64.
+
+    Examples
+    --------
+    >>> indices, distances = nearest([[0, 0], [3, 4], [1, 0]], [[3, 3]], k=2)
+    >>> indices.tolist(), distances.tolist()
+    ([[1, 2]], [[1.0, 13.0]])
     """
     rows = as_rows(queries, "queries", check=False)
     if np.iscomplexobj(rows):
@@ -45,7 +50,9 @@ def nearest(samples: ArrayLike, queries: ArrayLike, k: int = 1) -> tuple[Array, 
 
 
 class Index:
-    """Samples for any number of searches, prepared as far as those repay; see `nearest`.
+    """Samples that can be searched many times, as `nearest` searches them once.
+
+    The index prepares for pruning only when enough queries have come to repay that.
 
     Parameters
     ----------
@@ -55,13 +62,16 @@ class Index:
 
     def __init__(self, samples: ArrayLike) -> None:
         self.samples = as_rows(samples, "samples", check=False)
-        parts = read_only(self.samples.view(float))
-        self._peak, self._unit = peak(parts.reshape(-1)) or 1.0, 1.0
-        if not 1e-100 < self._peak < 1e100:  # squares would overflow or vanish
-            as_rows(self.samples, "samples")  # or there is NaN or infinity to refuse
-            self._unit = 2.0 ** (math.frexp(self._peak)[1] - 1)
-            parts, self._peak = read_only(parts / self._unit), self._peak / self._unit
-        self._parts, self._asked = parts, 0
+        real = self.samples.view(float)  # Complex rows keep their distances when viewed as real.
+        peak = float(np.maximum(real.max(), -real.min())) or 1.0
+        self._unit = 1.0
+        if not 1e-100 < peak < 1e100:
+            as_rows(self.samples, "samples")  # This refuses NaN and infinity.
+            # Squares would overflow or vanish. Dividing by a power of two rounds nothing.
+            self._unit = 2.0 ** (math.frexp(peak)[1] - 1)
+        self._real = self._in_units(real)
+        self._peak = peak / self._unit
+        self._n_queries = 0
         self._search: PlainSearch | PrunedSearch | None = None
 
     def query(self, queries: ArrayLike, k: int = 1) -> tuple[Array, Array]:
@@ -71,21 +81,27 @@ class Index:
             raise InputError("the queries are complex, but the samples are real")
         if check_count(k, "k") > len(self.samples):
             raise InputError(f"k = {k} neighbours were asked for among {len(self.samples)} samples")
-        require_memory(
-            40 * len(rows) * k, f"a search for {k:,} neighbours of {len(rows):,} queries"
-        )
-        rows = rows.astype(self.samples.dtype, copy=False).view(float)
-        rows = read_only(rows if self._unit == 1 else rows / self._unit)
-        found, distances = np.empty((len(rows), k), np.intp), np.full((len(rows), k), np.inf)
-        n, N = self._parts.shape
-        self._asked += len(rows)
+        q = len(rows)
+        require_memory(40 * q * k, f"a search for {k:,} neighbours of {q:,} queries")
+        rows = self._in_units(rows.astype(self.samples.dtype, copy=False).view(float))
+        found = np.empty((q, k), np.intp)
+        distances = np.full((q, k), np.inf)
+        self._n_queries += q
         with serial_blas():
-            search = self._search
-            if not isinstance(search, PrunedSearch) and repays(n, N, self._asked):
-                search = PrunedSearch(self._parts, self._peak, k)
-            search = self._search = search or PlainSearch(self._parts, self._peak)
-            search.fill(rows, found, distances)
+            self._prepared(k).fill(rows, found, distances)
         if self._unit != 1:
             with np.errstate(over="ignore"):
                 distances = distances * self._unit * self._unit
         return found, distances
+
+    def _in_units(self, rows: Array) -> Array:
+        return read_only(rows if self._unit == 1 else rows / self._unit)
+
+    def _prepared(self, k: int) -> PlainSearch | PrunedSearch:
+        """Return the search that suits the number of queries so far."""
+        pruned_already = isinstance(self._search, PrunedSearch)
+        if not pruned_already and pruning_pays(len(self._real), self._n_queries):
+            self._search = PrunedSearch(self._real, self._peak, k)
+        if self._search is None:
+            self._search = PlainSearch(self._real, self._peak)
+        return self._search

@@ -6,61 +6,78 @@ import numpy as np
 
 from cssim.core.parallel import blocks, thread_map
 from cssim.core.validation import Array
-from cssim.search import _kernels
+from cssim.search._kernels import FAN, TILE, search_tree
 from cssim.search.sketch import Sketch
-from cssim.search.tiles import LINE, Tiles
-from cssim.search.tree import Tree, padded
+from cssim.search.tiles import LANES, Tiles
+from cssim.search.tree import Leaves, Tree, pad_rows
 
-_WALK_WIDTH = 48  # above this, a tree never rules out enough
-_WALK_SHARE = 0.1  # nor does it, if a query reads more than this share of the leaves
+# These constants affect only the speed. The answers are exact whatever their values.
+
+#: Preparing one row for pruning takes about as long as comparing it with this many others.
+_PREPARATION_COST = 1000
+#: The tree is tried for sketches up to this width. In more dimensions it never rules out enough.
+_WIDEST_FOR_TREE = 48
+#: The number of queries on which the tree is tried.
 _PROBES = 32
+#: A matrix product beats the tree once a query reads more than this share of the leaves.
+_MOST_LEAVES_READ = 0.1
+#: The number of queries that a thread takes to the tree at a time.
+_BLOCK = 1024
 
 
-def repays(n: int, N: int, n_queries: int) -> bool:
-    """Return whether comparing all pairs would take longer than pruning does, where it works."""
-    # In nanoseconds: the axes, each row's sketch and place in the tree, and the walks.
-    axes = 300_000 + 30_000 * min(N, 1000) * (N > 16)
-    pruning = axes + (n + n_queries) * (100 + 3 * N) + 50 * n_queries * min(N, 8)
-    return n * n_queries * (N + 10) / 110 > pruning
+def pruning_pays(n_samples: int, n_queries: int) -> bool:
+    """Say whether preparing for a `PrunedSearch` costs less than comparing all pairs."""
+    return n_samples * n_queries > _PREPARATION_COST * (n_samples + n_queries)
 
 
 class PrunedSearch:
-    """Real (n, N) samples of largest magnitude `peak`, prepared to find k neighbours."""
+    """A search in leading principal coordinates, by a k-d tree where that prunes, else by tiles.
+
+    Parameters
+    ----------
+    samples : ndarray of shape (n, N), real
+    peak : float
+        Their largest magnitude.
+    k : int
+        The number of neighbours for which the sketch is tuned. Any number may be asked for.
+    """
 
     def __init__(self, samples: Array, peak: float, k: int) -> None:
-        self._samples, self._sketch = samples, Sketch(samples, peak, k)
-        self._points = self._sketch(samples, len(samples) + 1)
+        self._samples = samples
+        self._sketch = Sketch(samples, peak, k)
+        self._points = self._sketch(samples, padded_to=len(samples) + 1)
         self._tree = Tree(self._points[:-1])
 
     @cached_property
-    def _leaves(self) -> tuple[Array, ...]:
+    def _leaves(self) -> Leaves:
         return self._tree.leaves()
 
     @cached_property
     def _tiles(self) -> Tiles:
-        leaves = self._tree.order
-        order = leaves.reshape(max(1, len(leaves) * _kernels.FAN // _kernels.TILE), -1)
-        order = padded(order, LINE, len(self._samples))
-        points = self._points.take(order, axis=0, mode="clip")
-        return Tiles(self._samples, self._sketch.scale, points, order)
+        """Tiles of neighbouring leaves, so that a query can start with its likeliest tile."""
+        n_tiles = max(1, len(self._tree.members) * FAN // TILE)
+        members = pad_rows(self._tree.members.reshape(n_tiles, -1), LANES, len(self._samples))
+        points = self._points.take(members, axis=0, mode="clip")  # The last point is padding.
+        return Tiles(self._samples, self._sketch.scale, points, members)
 
     def fill(self, rows: Array, found: Array, distances: Array) -> None:
-        """Find the nearest samples by the tree if it serves a few probes well, else by tiles."""
+        """Write the nearest samples of each row to `found`, and their squared `distances`."""
         points = self._sketch(rows)
-        homes, width, n_leaves = self._tree.homes(points), self._sketch.width, len(self._tree.order)
-        waiting = homes.argsort()
+        homes = self._tree.homes(points)
+        n_leaves = len(self._tree.members)
+        waiting = homes.argsort()  # Neighbouring queries read the same samples, from the cache.
 
-        def walk(chosen: Array) -> int:
-            data = (self._samples, *self._leaves, self._sketch.scale, rows, points, homes)
-            return _kernels.walk(*data, chosen, found, distances)
+        def ask_tree(chosen: Array) -> int:
+            tree = (self._samples, *self._leaves, self._sketch.scale)
+            return search_tree(*tree, rows, points, homes, chosen, found, distances)
 
-        # A walk meets neighbours out of order, so ranking k of them takes about k^2 moves.
-        if width <= _WALK_WIDTH and found.shape[1] ** 2 <= len(self._samples):
-            probes = slice(None, None, -(-len(waiting) // _PROBES))
-            visits = walk(waiting[probes].copy()) / len(waiting[probes])
-            waiting = np.delete(waiting, probes)
-            if visits <= _WALK_SHARE * n_leaves or visits * width < 200 or not len(waiting):
-                size = max(64, int(200_000 / (visits * width + 50)))
-                thread_map(walk, [waiting[part] for part in blocks(len(waiting), size)])
+        # The tree meets neighbours out of order, so ranking k of them takes about k^2 moves.
+        k = found.shape[1]
+        if self._sketch.width <= _WIDEST_FOR_TREE and k**2 <= len(self._samples):
+            probes = waiting[:: -(-len(waiting) // _PROBES)].copy()
+            leaves_read = ask_tree(probes) / len(probes)
+            distances[probes] = np.inf  # The probes are answered again with the others.
+            if leaves_read <= _MOST_LEAVES_READ * n_leaves:
+                thread_map(ask_tree, [waiting[part] for part in blocks(len(waiting), _BLOCK)])
                 return
-        self._tiles.fill(rows, points.__getitem__, waiting, homes / n_leaves, found, distances)
+        self._tiles.fill(rows, points, waiting, homes / n_leaves, found, distances)

@@ -1,80 +1,68 @@
-"""Continuous refinement of many least-squares fits at once."""
+"""The Levenberg-Marquardt method, on many small least-squares problems at once."""
 
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
+from cssim.core.linalg import squared_norms
 from cssim.core.validation import Array
 
-_PROBE = 1e-7  # of a parameter's range: the step of the finite differences
-_LEAST_STEP = 1e-9  # of a parameter's range
-_LEAST_GAIN = 1e-6  # of the squared residual
-_EXACT = 1e-10  # of the squared residual at the start
-_SCOUT_STEPS = 2
+#: Maps (k, d) parameters to real (k, M) rows.
+Model = Callable[[Array], Array]
+
+#: The step of the finite differences, as a share of a parameter's range. It is near the root of
+#: float64's precision, where the errors of rounding and of curvature balance.
+_DIFFERENCE_STEP = 1e-7
+#: A fit has converged when its next step is below this share of every parameter's range...
+_LEAST_STEP = 1e-9
+#: ...or when that step promises to remove less than this share of the squared residual.
+LEAST_GAIN = 1e-6
+#: The first damping is slight, because a start from a fine grid is close to its minimum.
+_FIRST_DAMPING = 1e-6
 
 
 class Refined(NamedTuple):
-    """Parameters (n, d), with each one's squared residual, iterations and convergence, (n,)."""
+    """The outcome of n fits.
+
+    Attributes
+    ----------
+    parameters : ndarray of shape (n, d)
+    residual : ndarray of shape (n,)
+        The squared residual at those parameters.
+    n_iter, converged : ndarray of shape (n,)
+        The number of steps, and whether they reached a local minimum.
+    """
 
     parameters: Array
     residual: Array
     n_iter: Array
     converged: Array
 
+    def select(self, rows: Array) -> "Refined":
+        """Return some of the fits."""
+        return Refined(*(field[rows] for field in self))
 
-def refine_from_many(
-    model: Callable[[Array], Array],
-    targets: Array,
-    starts: Array,
-    cell: Array,
-    bounds: Array,
-    periodic: Array,
-    max_iter: int,
-) -> Refined:
-    """Return each target's best `refine` from its (n, k, d) starts, on a grid of spacing `cell`.
-
-    A target that the first start explains exactly is done. The others take two steps from their
-    remaining starts, and from half a cell to each side of where the first ended, as a pixelated
-    manifold has creases with false minima beside them. The most promising of these is finished.
-    """
-
-    def descend(rows: Array, start: Array, steps: int, judge: bool = True) -> Refined:
-        return refine(model, targets[rows], start, bounds, periodic, steps, judge)
-
-    best = refine(model, targets, starts[:, 0], bounds, periodic, max_iter)
-    rows = np.flatnonzero(best.residual > _EXACT * _energy(model(starts[:, 0]) - targets))
-    if max_iter < _SCOUT_STEPS or not rows.size:
-        return best
-    sides = np.vstack([np.diag(cell / 2), np.diag(-cell / 2)])
-    others = np.hstack([starts[rows, 1:], (best.parameters[rows, None] + sides).clip(*bounds.T)])
-    n, k, d = others.shape
-    scouts = descend(np.repeat(rows, k), others.reshape(-1, d), _SCOUT_STEPS, judge=False)
-    leaders = k * np.arange(n) + scouts.residual.reshape(n, k).argmin(axis=1)
-    ahead = scouts.residual[leaders] < (1 - 10 * _LEAST_GAIN) * best.residual[rows]
-    if ahead.any():
-        leaders, rows = leaders[ahead], rows[ahead]
-        finished = descend(rows, scouts.parameters[leaders], max_iter - _SCOUT_STEPS)
-        for kept, new in zip(best, finished, strict=True):
-            kept[rows] = new
-        best.n_iter[rows] += scouts.n_iter[leaders]
-    return best
+    def improve(self, rows: Array, rivals: "Refined") -> None:
+        """Replace the fits in `rows` by their `rivals`, where those have the lower residual."""
+        wins = rivals.residual < self.residual[rows]
+        for field, rival in zip(self, rivals, strict=True):
+            field[rows[wins]] = rival[wins]
 
 
 def refine(
-    model: Callable[[Array], Array],
+    model: Model,
     targets: Array,
     start: Array,
     bounds: Array,
     periodic: Array,
     max_iter: int,
-    judge: bool = True,
+    check_last: bool = True,
 ) -> Refined:
     """Minimise ``||model(theta) - target||^2`` within a box, for every target.
 
-    The method is Levenberg and Marquardt's with forward differences. All unfinished fits step
-    together, so that `model` is called on batches. No step raises a residual, and `model` is
-    never called outside the box.
+    Derivatives come from forward differences. All unfinished fits step together, so that `model`
+    is called on batches. No step raises a residual, and `model` is never called outside the box.
 
     Parameters
     ----------
@@ -86,59 +74,87 @@ def refine(
     periodic : ndarray of shape (d,)
         Whether a parameter wraps around instead of stopping at its bounds.
     max_iter : int
-    judge : bool
-        Whether to spend derivatives on learning if the last allowed step has converged.
+    check_last : bool
+        Whether to take derivatives after the last allowed step, to learn if it has converged.
     """
     low, high = bounds.T
     n, d = start.shape
-    eye = np.eye(d)
 
-    def at(places: Array) -> Array:
-        return model((low + (high - low) * places).clip(low, high))
+    # The descent works on places in the unit cube, so that all parameters have the same range.
+    def parameters_at(places: Array) -> Array:
+        return (low + (high - low) * places).clip(low, high)
+
+    def values_at(places: Array) -> Array:
+        return model(parameters_at(places))
 
     places = (start - low) / (high - low)
-    values = at(places)
-    cost = _energy(values - targets)
-    curvature, slope = np.empty((n, d, d)), np.empty((n, d))
-    damping = np.full(n, 1e-6)
+    values = values_at(places)
+    cost = squared_norms(values - targets)
+    curvature = np.empty((n, d, d))
+    downhill = np.empty((n, d))
+    damping = np.full(n, _FIRST_DAMPING)
     n_iter = np.zeros(n, int)
-    live = moved = np.arange(n)
-    for iteration in range(max_iter + 1):
-        if iteration == max_iter and not judge:
-            break
+    active = np.arange(n)  # The fits that have not converged.
+    moved = active  # The fits whose derivatives are out of date.
+    for iteration in range(max_iter + 1 if check_last else max_iter):
         if moved.size:
-            here = places[moved]
-            probe = np.where(here + _PROBE > 1, -_PROBE, _PROBE)[:, :, None]
-            J = at((here[:, None] + probe * eye).reshape(-1, d)).reshape(len(moved), d, -1)
-            J = (J - values[moved, None]) / probe
-            downhill = np.einsum("ndm,nm->nd", J, targets[moved] - values[moved])
-            free = periodic | np.where(downhill > 0, here < 1, here > 0)
-            slope[moved] = downhill * free
-            curvature[moved] = np.einsum("ndm,nem->nde", J, J) * (free[:, None] & free[:, :, None])
-        diagonal = np.einsum("ndd->nd", curvature[live])
-        ridge = np.where(diagonal > 0, damping[live, None] * diagonal, 1)
-        step = np.linalg.solve(curvature[live] + ridge[:, None] * eye, slope[live, :, None])[..., 0]
-        gain = np.einsum("nd,nd->n", step, slope[live])
-        going = (np.abs(step).max(axis=1) > _LEAST_STEP) & (gain > _LEAST_GAIN * cost[live])
-        live = live[going]
-        if not live.size or iteration == max_iter:
+            curvature[moved], downhill[moved] = _normal_equations(
+                values_at, places[moved], values[moved], targets[moved], periodic
+            )
+        step = _damped_step(curvature[active], downhill[active], damping[active])
+        promised = np.einsum("nd,nd->n", step, downhill[active])
+        going = (np.abs(step).max(axis=1) > _LEAST_STEP) & (promised > LEAST_GAIN * cost[active])
+        active = active[going]
+        if not active.size or iteration == max_iter:
             break
-        trial = places[live] + step[going]
+        trial = places[active] + step[going]
         trial = np.where(periodic, trial % 1, trial.clip(0, 1))
-        trial_values = at(trial)
-        trial_cost = _energy(trial_values - targets[live])
-        won = (cost[live] - trial_cost) / gain[going]  # the share of the promised gain
-        better = won > 0
-        moved = live[better]
-        places[moved], values[moved] = trial[better], trial_values[better]
+        trial_values = values_at(trial)
+        trial_cost = squared_norms(trial_values - targets[active])
+        gain_ratio = (cost[active] - trial_cost) / promised[going]
+        better = gain_ratio > 0
+        moved = active[better]
+        places[moved] = trial[better]
+        values[moved] = trial_values[better]
         cost[moved] = trial_cost[better]
-        eased, stiffened = np.maximum(damping[live] / 5, 1e-12), np.maximum(damping[live] * 5, 0.5)
-        damping[live] = np.select([won > 0.75, won < 0.25], [eased, stiffened], damping[live])
-        n_iter[live] += 1
+        damping[active] = _next_damping(damping[active], gain_ratio)
+        n_iter[active] += 1
     converged = np.ones(n, bool)
-    converged[live] = False
-    return Refined((low + (high - low) * places).clip(low, high), cost, n_iter, converged)
+    converged[active] = False
+    return Refined(parameters_at(places), cost, n_iter, converged)
 
 
-def _energy(rows: Array) -> Array:
-    return np.einsum("ij,ij->i", rows, rows)
+def _normal_equations(
+    model: Model, places: Array, values: Array, targets: Array, periodic: Array
+) -> tuple[Array, Array]:
+    """Return ``J J^T`` and ``J (target - value)``, where the rows of J are the derivatives.
+
+    A parameter that sits on a bound, and would gain by crossing it, is held there.
+    """
+    n, d = places.shape
+    near_top = places + _DIFFERENCE_STEP > 1
+    steps = np.where(near_top, -_DIFFERENCE_STEP, _DIFFERENCE_STEP)[:, :, None]
+    neighbours = places[:, None] + steps * np.eye(d)
+    J = (model(neighbours.reshape(-1, d)).reshape(n, d, -1) - values[:, None]) / steps
+    downhill = np.einsum("ndm,nm->nd", J, targets - values)
+    free = periodic | np.where(downhill > 0, places < 1, places > 0)
+    curvature = np.einsum("ndm,nem->nde", J, J) * (free[:, None] & free[:, :, None])
+    return curvature, downhill * free
+
+
+def _damped_step(curvature: Array, downhill: Array, damping: Array) -> Array:
+    """Solve the normal equations with their diagonal raised by the factor ``1 + damping``."""
+    diagonal = np.einsum("ndd->nd", curvature)
+    ridge = np.where(diagonal > 0, damping[:, None] * diagonal, 1)  # A held parameter has none.
+    damped = curvature + ridge[:, None] * np.eye(downhill.shape[1])
+    return np.linalg.solve(damped, downhill[:, :, None])[:, :, 0]
+
+
+def _next_damping(damping: Array, gain_ratio: Array) -> Array:
+    """Damp less where a step won most of its promised gain, and more where it won little.
+
+    After a poor step the damping jumps to at least 0.5, as less would hardly shorten the next.
+    """
+    lowered = np.maximum(damping / 5, 1e-12)
+    raised = np.maximum(damping * 5, 0.5)
+    return np.select([gain_ratio > 0.75, gain_ratio < 0.25], [lowered, raised], damping)

@@ -1,89 +1,114 @@
-"""The search that bounds every pair's distance, by a float32 matrix product."""
-
-from collections.abc import Callable
+"""The search that bounds the distance of every pair, by float32 matrix products."""
 
 import numpy as np
 
-from cssim.core.linalg import UNPACKED, pieces
+from cssim.core.linalg import pieces
 from cssim.core.parallel import blocks, thread_map
 from cssim.core.validation import Array
-from cssim.search._kernels import TILE, sweep
+from cssim.search._kernels import TILE, search_tiles
 from cssim.search.sketch import Sketch
 
 #: A tile holds a multiple of this many samples, which fill a vector register.
-LINE = 16
-_GAPS = 2**21  # bounds that a thread holds at once
+LANES = 16
+#: The most queries in one product. Fewer make BLAS slower, and more overflow the cache.
+_BLOCK = 1024
+#: The most bounds that a thread holds at once, which limits the memory of a search with large k.
+_MOST_BOUNDS = 2**21
+#: Ranking one neighbour takes about as long as this many multiply-adds of a product.
+_RANKING_COST = 2000
 
 
 class Tiles:
-    """The sketches of samples, laid out for matrix products.
+    """The sketches of samples, cut into tiles whose product with some queries fits the cache.
 
     Parameters
     ----------
     samples : ndarray of shape (n, N), real
     scale : float
-        That of their sketch.
-    points : ndarray of shape (n_tiles, size, depth)
+        The scale of their `Sketch`.
+    points : ndarray of shape (n_tiles, size, width + 2)
         Their sketches.
-    order : ndarray of shape (n_tiles, size)
-        The samples of each tile. An index past the last sample is padding.
+    members : ndarray of shape (n_tiles, size)
+        The samples of each tile. An index of n or more is padding.
     """
 
-    def __init__(self, samples: Array, scale: float, points: Array, order: Array) -> None:
-        self._shape = _, size, depth = points.shape
-        # Short sketches are multiplied fastest as columns, by few queries at a time.
-        turned = 32 * TILE * depth <= UNPACKED
-        self._height = min(128, UNPACKED // (depth * size)) if turned else 1024
-        self._data = samples, order, points.mT.copy() if turned else points, turned, scale
+    def __init__(self, samples: Array, scale: float, points: Array, members: Array) -> None:
+        self._shape = points.shape
+        self._arguments = (samples, members, points, scale)
 
     def fill(
         self,
         rows: Array,
-        sketches: Callable[[Array], Array],
+        points: Array,
         waiting: Array,
-        homes: Array | None,
+        starts: Array,
         found: Array,
         distances: Array,
     ) -> None:
-        """Answer the `waiting` rows.
+        """Write the nearest samples of some queries to their rows of `found` and `distances`.
 
-        `sketches` returns a new array for some of them, and `homes` says how far along the tiles
-        each row starts, in [0, 1).
+        Parameters
+        ----------
+        rows, points : ndarray of shape (q, N) and (q, width + 2)
+            All the queries, and their sketches.
+        waiting : ndarray of int
+            The queries to answer, in an order in which neighbours have similar `starts`.
+        starts : ndarray of shape (q,)
+            How far along the tiles each query's nearest samples are expected, in [0, 1).
+        found, distances : ndarray of shape (q, k)
         """
-        (n_tiles, size, depth), k = self._shape, found.shape[1]
-        span = min(k, n_tiles)
-        height = min(self._height, _GAPS // (span * size) + 1, len(waiting))
+        n_tiles, size, depth = self._shape
+        k = found.shape[1]
+        group_size = min(k, n_tiles)
+        height = min(_BLOCK, _MOST_BOUNDS // (group_size * size) + 1, len(waiting))
 
         def answer(part: slice) -> None:
-            mine = waiting[part]
-            space = np.empty((span * min(height, len(mine)), size), np.float32)
-            for block in blocks(len(mine), height):
-                chosen = mine[block]
-                home = 0 if homes is None else int(homes[chosen[len(chosen) // 2]] * n_tiles)
-                gaps = space[: span * len(chosen)]
-                sweep(*self._data, rows, sketches(chosen), home, chosen, gaps, found, distances)
+            share = waiting[part]
+            space = np.empty((group_size * min(height, len(share)), size), np.float32)
+            for block in blocks(len(share), height):
+                chosen = share[block]
+                home = int(starts[chosen[len(chosen) // 2]] * n_tiles)
+                factors = _as_left_factors(points[chosen])
+                bounds = space[: group_size * len(chosen)]
+                search_tiles(
+                    *self._arguments, rows, factors, home, chosen, bounds, found, distances
+                )
 
-        work = len(waiting) * (n_tiles * size * (depth + 8) // 2 + k * (2000 + 4 * rows.shape[1]))
+        work = len(waiting) * (n_tiles * size * depth + k * _RANKING_COST)
         parts = pieces(len(waiting), work)
-        while len(parts) > 2 and 2 * parts[0].stop <= height:  # low blocks make slow products
+        while len(parts) > 2 and 2 * parts[0].stop <= height:
+            # Halve the number of parts until each fills a block.
             parts = blocks(len(waiting), -(-len(waiting) // (len(parts) // 2)))
         thread_map(answer, parts)
 
 
+def _as_left_factors(points: Array) -> Array:
+    """Turn sketches ``(q, 1, |q|^2)`` into ``(-2 q, |q|^2, 1)``, in place."""
+    points[:, :-2] *= -2
+    points[:, -2] = points[:, -1]
+    points[:, -1] = 1
+    return points
+
+
 class PlainSearch:
-    """Real (n, N) samples of largest magnitude `peak`, in tiles as they come."""
+    """A search that needs little preparation: all coordinates, and the samples in their order.
+
+    Parameters
+    ----------
+    samples : ndarray of shape (n, N), real
+    peak : float
+        Their largest magnitude.
+    """
 
     def __init__(self, samples: Array, peak: float) -> None:
-        count = -(-len(samples) // TILE)
-        order = np.arange(-(-len(samples) // (count * LINE)) * count * LINE).reshape(count, -1)
-        self._sketch = sketch = Sketch(samples, peak)
-        points = sketch(samples, order.size).reshape(*order.shape, -1)
-        self._tiles = Tiles(samples, sketch.scale, points, order)
+        n_tiles = -(-len(samples) // TILE)
+        size = LANES * -(-len(samples) // (n_tiles * LANES))
+        members = np.arange(n_tiles * size).reshape(n_tiles, size)
+        self._sketch = Sketch(samples, peak)
+        points = self._sketch(samples, padded_to=members.size).reshape(n_tiles, size, -1)
+        self._tiles = Tiles(samples, self._sketch.scale, points, members)
 
     def fill(self, rows: Array, found: Array, distances: Array) -> None:
-        """Find the nearest samples of each row."""
-
-        def sketches(run: Array) -> Array:
-            return self._sketch(rows[run[0] : run[-1] + 1])
-
-        self._tiles.fill(rows, sketches, np.arange(len(rows)), None, found, distances)
+        """Write the nearest samples of each row to `found`, and their squared `distances`."""
+        q = len(rows)
+        self._tiles.fill(rows, self._sketch(rows), np.arange(q), np.zeros(q), found, distances)

@@ -110,3 +110,15 @@ def test_two_numax_rows_tell_a_disk_from_a_square():
 def test_a_class_may_be_an_array_of_signals():
     classifier = cssim.GMLC(np.eye(2)).fit({"low": [[0, 0], [1, 0]], "high": [[5, 5]]})
     assert classifier.predict([[1, 1], [4, 4]]).tolist() == ["low", "high"]
+
+
+def test_crumpled_manifolds_are_told_apart_without_noise():
+    model = Union([Disk(size=32), Square(size=32)])
+    rng = np.random.default_rng(0)
+    Phi, truth = rng.normal(size=(3, 1024)), model.draw(60, rng)
+    assert GMLC(Phi).fit(model).score(truth.X @ Phi.T, truth.labels) == 1
+
+
+def test_a_continuous_quantity_is_refused():
+    with pytest.raises(InputError, match="continuous"):
+        GMLC(np.eye(9)).fit(np.eye(9), np.linspace(0, 1, 9))

@@ -93,3 +93,23 @@ def test_a_clone_keeps_its_fitted_design():
 def test_bad_input(call, message):
     with pytest.raises(InputError, match=message):
         call(ManifoldSearch(np.eye(3, 5)))
+
+
+def test_a_crumpled_manifold_is_searched_until_the_residual_is_explained():
+    """Three rows fold a small disk in a large frame, so the nearest grid points often mislead."""
+    model = Disk(size=48)
+    Phi, truth, Y = measured(model, 3, 60)
+    match = ManifoldSearch(Phi).fit(model).match(Y)
+    right = abs(match.parameters - truth.parameters).max(axis=1) < 1e-3
+    assert right.mean() >= 0.98
+    np.testing.assert_array_equal(match.converged, right)
+
+
+@pytest.mark.parametrize("model", [Disk(), Chirp(analytic=True)], ids=["real", "complex"])
+def test_converged_means_that_the_given_noise_explains_the_residual(model):
+    Phi, _, Y = measured(model, 10)
+    noise = 0.1 * np.random.default_rng(1).normal(size=Y.view(float).shape).view(Y.dtype)
+    variance = np.mean(abs(noise) ** 2)
+    assert ManifoldSearch(Phi, variance).fit(model).match(Y + noise).converged.mean() > 0.98
+    assert not ManifoldSearch(Phi, variance / 400).fit(model).match(Y + noise).converged.any()
+    assert not ManifoldSearch(Phi).fit(model).match(Y + noise).converged.any()

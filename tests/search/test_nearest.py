@@ -17,7 +17,7 @@ from cssim.search.tiles import PlainSearch
 @contextmanager
 def searching(pruned):
     """Take one of the two searches, whatever the size."""
-    with patch("cssim.search.nearest.repays", return_value=pruned):
+    with patch("cssim.search.nearest.pruning_pays", return_value=pruned):
         yield
 
 
