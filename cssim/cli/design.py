@@ -1,13 +1,17 @@
 """One design from one data file, and its check on another: ``cssim design`` and ``cssim check``."""
 
+import math
 import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from cssim.core.errors import InputError
 from cssim.core.progress import logger
+from cssim.core.validation import Array
 from cssim.files.read import FileSignals, read_signals
 from cssim.files.write import check_output
 from cssim.secants.coverage import coverage
@@ -16,19 +20,21 @@ from cssim.sensing.base import Designer
 from cssim.sensing.design_file import check_suffix
 from cssim.sensing.load import load
 from cssim.sensing.smallest import smallest_design
-from cssim.study.scenario import yaml_tree as document
+from cssim.study.scenario import yaml_tree
 from cssim.study.scenario.catalogue import load_catalogue, parameters_of
 from cssim.study.scenario.component_spec import transform
 from cssim.study.scenario.sweep import parse_override, read_entry
 from cssim.study.scenario.validate import Reader
 from cssim.study.trials.compiling import watch_compiler
 
-_BAR_WIDTH, _BARS = 40, 20
+#: The most bars of a printed histogram, and the letters in the longest.
+_MOST_BARS = 20
+_LONGEST_BAR = 40
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """Lines for the user; and whether all that was asked for was done."""
+    """The lines to print, and whether all that was asked for was done."""
 
     lines: list[str]
     complete: bool = True
@@ -56,12 +62,12 @@ def make_design(
     """Fit a design and save it. `options` that are None are left out."""
     check_suffix(out)
     given = {name: value for name, value in options.items() if value is not None}
-    node = document.from_python({"kind": method} | given)
+    node = yaml_tree.from_python({"kind": method} | given)
     for text in overrides:
-        node = document.assign(node, *parse_override(text))
+        node = yaml_tree.assign(node, *parse_override(text))
     entry, spec = read_entry(Reader(load_catalogue()), node, key="")
-    inputs = [*data.files, *filter(None, [warm_start])]
-    transform(spec.given, Path, inputs.append)
+    inputs = [*data.files, warm_start] if warm_start else list(data.files)
+    transform(spec.given, Path, inputs.append)  # The designer may read files of its own.
     check_output(out, inputs, force)
     designer: Designer = spec.build()
     if entry.delta and spec.given.get("n_components"):
@@ -82,8 +88,11 @@ def make_design(
     M, N = design.components_.shape
     kind = f" ({design.description})" if getattr(design, "description", "") else ""
     certificate = getattr(design, "certificate_", None)
-    lines = [f"{spec.kind}{kind}: {M:,} rows of {N:,}", *map(str, filter(None, [certificate]))]
+    lines = [f"{spec.kind}{kind}: {M:,} rows of {N:,}"]
+    if certificate:
+        lines.append(str(certificate))
     notes = dict.fromkeys(str(warning.message) for warning in caught)
+    # A warning that ends with the certificate would only repeat it.
     lines += [f"note: {note}" for note in notes if not note.endswith(str(certificate))]
     return Outcome([*lines, f"Saved {out}"], getattr(certificate, "converged", True))
 
@@ -111,14 +120,16 @@ def check_design(path: Path, data: FileSignals, delta: float | None) -> Outcome:
         f"Within delta = {delta:g}: {found.share:.4%} (95% interval {found.low:.4%} to "
         f"{found.high:.4%}, if the design has not seen these signals)"
     )
-    step = -(-len(found.histogram) // _BARS)
-    counts = {
-        k: int(found.histogram[k : k + step].sum()) for k in range(0, len(found.histogram), step)
-    }
-    lines += ["", f"{'distortion':<16}{'secants':>15}"]
-    for k, count in counts.items():
-        low, high = found.edges[k], found.edges[min(k + step, len(found.histogram))]
-        high = max(high, found.worst) if k + step >= len(found.histogram) else high
-        bar = "#" * -(-count * _BAR_WIDTH // max(counts.values()))
-        lines.append(f"{low:.3f} to {high:<7.3f}{count:>15,}  {bar}".rstrip())
-    return Outcome(lines)
+    return Outcome([*lines, "", *_histogram(found.histogram, found.edges, found.worst)])
+
+
+def _histogram(counts: Array, edges: Array, worst: float) -> list[str]:
+    """Return a histogram of distortions as lines of text. Its last bin reaches to `worst`."""
+    starts = np.arange(0, len(counts), math.ceil(len(counts) / _MOST_BARS))
+    totals = np.add.reduceat(counts, starts)
+    ends = [*edges[starts[1:]], max(edges[-1], worst)]
+    lines = [f"{'distortion':<16}{'secants':>15}"]
+    for low, high, total in zip(edges[starts], ends, totals, strict=True):
+        bar = "#" * math.ceil(_LONGEST_BAR * total / totals.max())
+        lines.append(f"{low:.3f} to {high:<7.3f}{total:>15,}  {bar}".rstrip())
+    return lines

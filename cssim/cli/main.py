@@ -1,19 +1,22 @@
 """The command line: parsing and printing. Each command imports what it needs when it runs."""
 
-import atexit
-import gc
 import io
 import json
-import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Context, Exit, Option, Typer
+from typer import Argument, Exit, Option, Typer
 
+import cssim
 from cssim.core.errors import InputError
-from cssim.study.startup import GC_THRESHOLD, import_components
+
+if TYPE_CHECKING:
+    from cssim.study.report.finished_run import FinishedRun
+
+#: The status with which Typer exits after Ctrl-C.
+_INTERRUPTED = 130
 
 app = Typer(
     help="Compressive-sensing simulation: which sensing matrix needs the fewest measurements?",
@@ -33,18 +36,16 @@ Overrides = Annotated[
 Plugins = Annotated[list[Path] | None, Option("--plugin", help="Include a plug-in file.")]
 
 
-def _version(wanted: bool) -> None:
+def _print_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
-        print("cssim", version("cssim"))
+        print("cssim", cssim.__version__)
         raise Exit
 
 
 @app.callback()
 def _options(
     version: Annotated[
-        bool, Option("--version", callback=_version, help="Print the version.")
+        bool, Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
     pass
@@ -52,33 +53,27 @@ def _options(
 
 @app.command()
 def run(
-    context: Context,
     scenario: Annotated[str, Argument(metavar="SCENARIO", help="A YAML file, or a shipped name.")],
     out: Annotated[
         Path | None, Option(help="The folder for results.  [default: results/NAME]")
     ] = None,
     overrides: Overrides = None,
-    jobs: Annotated[int | None, Option(help="Worker processes.  [default: as many as pay]")] = None,
+    jobs: Annotated[int | None, Option(help="Worker processes.  [default: chosen]")] = None,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler.")] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Check it and show the grid only.")] = False,
 ) -> None:
     """Run a study, or resume one."""
-    if context.obj and not dry_run:
-        from cssim.study.report import painters
-
-        painters.get_ready()
-    import_components()
     from cssim.cli import terminal
     from cssim.files.write import file_stem
-    from cssim.study import run as runner
-    from cssim.study.report import text_tables as tables
+    from cssim.study.report.text_tables import grid_table
+    from cssim.study.run import plan_study, run_plan
 
     with terminal.showing_progress():
-        plan = runner.plan_study(scenario, overrides or ())
+        plan = plan_study(scenario, overrides or ())
         folder = out or Path("results", file_stem(plan.settings[0].scenario.name))
-        results = None if dry_run else runner.run_plan(plan, folder, jobs, scheduler)
+        results = None if dry_run else run_plan(plan, folder, jobs, scheduler)
     if results is None:
-        terminal.print_table(tables.grid_table(plan), most=200)
+        terminal.print_table(grid_table(plan), most_rows=200)
     else:
         _print_results(results, folder)
 
@@ -113,15 +108,20 @@ def design(
     force: Annotated[bool, Option("--force", help="Replace an existing output.")] = False,
 ) -> None:
     """Design a sensing matrix for a file of signals."""
-    import_components()
-    from cssim.cli import design as single_design
     from cssim.cli import terminal
+    from cssim.cli.design import make_design, read_data
 
-    options = {"delta": delta, "n_components": rows, "objective": objective, "solver": solver}
-    options |= {"pairs": pairs, "max_time": max_time}
+    options = {
+        "delta": delta,
+        "n_components": rows,
+        "objective": objective,
+        "solver": solver,
+        "pairs": pairs,
+        "max_time": max_time,
+    }
     with terminal.showing_progress():
-        signals = single_design.read_data(data, key, samples_axis, labels)
-        outcome = single_design.make_design(
+        signals = read_data(data, key, samples_axis, labels)
+        outcome = make_design(
             signals, method, options, overrides or (), warm_start, out, force
         )
     print(*outcome.lines, sep="\n")
@@ -137,28 +137,24 @@ def check(
     samples_axis: Axis = None,
 ) -> None:
     """Measure a design on all secants of a file of signals."""
-    import_components()
-    from cssim.cli import design as single_design
     from cssim.cli import terminal
+    from cssim.cli.design import check_design, read_data
 
     with terminal.showing_progress():
-        signals = single_design.read_data(data, key, samples_axis, None)
-        outcome = single_design.check_design(design, signals, delta)
+        signals = read_data(data, key, samples_axis, None)
+        outcome = check_design(design, signals, delta)
     print(*outcome.lines, sep="\n")
 
 
 @app.command("list")
 def list_components(plugins: Plugins = None) -> None:
     """List the shipped scenarios and all components."""
-    import_components()
     from cssim.cli import reference, terminal
-    from cssim.study.scenario import catalogue
+    from cssim.study.scenario.catalogue import load_catalogue
 
-    for table in (
-        reference.scenario_table(),
-        *reference.component_tables(catalogue.load_catalogue(plugins or ())),
-    ):
-        terminal.print_table(table, most=len(table.rows))
+    catalogue = load_catalogue(plugins or ())
+    for table in (reference.scenario_table(), *reference.component_tables(catalogue)):
+        terminal.print_table(table, most_rows=len(table.rows))
 
 
 @app.command()
@@ -182,21 +178,20 @@ def schema(
     ] = False,
 ) -> None:
     """Print the JSON Schema of a scenario, for editors."""
-    import_components()
     from cssim.cli import reference
-    from cssim.study.scenario import catalogue
+    from cssim.study.scenario.catalogue import load_catalogue
 
     if markdown:
         print(reference.reference_page(), end="")
     else:
-        print(json.dumps(reference.json_schema(catalogue.load_catalogue(plugins or ())), indent=1))
+        print(json.dumps(reference.json_schema(load_catalogue(plugins or ())), indent=1))
 
 
-def _print_results(results: Any, folder: Path) -> None:
+def _print_results(results: "FinishedRun", folder: Path) -> None:
     from cssim.cli import terminal
-    from cssim.study.report import text_tables as tables
+    from cssim.study.report.text_tables import main_tables
 
-    for table in tables.main_tables(results):
+    for table in main_tables(results):
         terminal.print_table(table)
     print(*(f"\nnote: {line}" for line in results.notes[:10]), sep="")
     print(f"Table:  {folder / 'results.csv'}\nReport: {folder / 'report.html'}")
@@ -207,17 +202,15 @@ def _print_results(results: Any, folder: Path) -> None:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command line. The exit status is 0 when done, 2 for bad input, and else 1."""
-    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")  # idle threads sleep, and do not spin
-    gc.set_threshold(GC_THRESHOLD)
-    atexit.register(gc.freeze)  # there is no need to collect garbage on the way out
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a label may not fit the terminal's encoding
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # The terminal's encoding may lack some letters of a label.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(arguments, prog_name="cssim", obj=arguments is None)  # obj: the process is ours
+        app(arguments, prog_name="cssim")
     except (InputError, OSError, MemoryError) as error:
-        print(f"error: {error or 'out of memory'}", file=sys.stderr)
+        print(f"error: {str(error) or 'out of memory'}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
     except SystemExit as stop:
-        if stop.code != 130:
+        if stop.code != _INTERRUPTED:
             raise
         sys.exit("Interrupted. A study keeps its finished work: the same command resumes it.")

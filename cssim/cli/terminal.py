@@ -25,16 +25,20 @@ class _Display(logging.Handler):
 
     def __init__(self, progress: Progress) -> None:
         super().__init__(logging.INFO)
-        self.progress, self.printed = progress, time.monotonic()
+        self.progress = progress
         self.bar = progress.add_task("Starting", total=None)
+        self.last_printed = time.monotonic()
 
     def emit(self, record: logging.LogRecord) -> None:
-        message, console = record.getMessage(), self.progress.console
-        done, total = getattr(record, "done", None), getattr(record, "total", None)
-        due = time.monotonic() > self.printed + _SECONDS_BETWEEN_LINES or (total and done == total)
-        if getattr(record, "keep", False) or (due and not console.is_terminal):
+        console = self.progress.console
+        message = record.getMessage()
+        done = getattr(record, "done", None)
+        total = getattr(record, "total", None)
+        stage_is_over = bool(total) and done == total
+        is_due = stage_is_over or time.monotonic() > self.last_printed + _SECONDS_BETWEEN_LINES
+        if getattr(record, "keep", False) or (is_due and not console.is_terminal):
             console.print(Text(message), soft_wrap=True)
-            self.printed = time.monotonic()
+            self.last_printed = time.monotonic()
         else:
             self.progress.update(self.bar, description=message, completed=done, total=total)
 
@@ -48,7 +52,8 @@ def showing_progress() -> Iterator[None]:
     with Progress(
         *columns, console=console, transient=True, disable=not console.is_terminal
     ) as bar:
-        handler, level = _Display(bar), logger.level
+        handler = _Display(bar)
+        level = logger.level
         logger.addHandler(handler)
         logger.setLevel(logging.INFO)
         try:
@@ -58,7 +63,7 @@ def showing_progress() -> Iterator[None]:
             logger.setLevel(level)
 
 
-def print_table(table: "Table", most: int = 40) -> None:
+def print_table(table: "Table", most_rows: int = 40) -> None:
     """Print the first rows of a table on standard output."""
     console = Console()
     if not console.is_terminal:
@@ -66,14 +71,12 @@ def print_table(table: "Table", most: int = 40) -> None:
     grid = rich.table.Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for name in table.header:
         grid.add_column(Text(name), overflow="fold", max_width=None if console.is_terminal else 100)
-    rows = table.rows[:most]
-    if (
-        sum(max(map(len, cells)) + 3 for cells in zip(table.header, *rows, strict=True))
-        > console.width
-    ):
-        rows = [[cell.replace(" [", "\n[") for cell in row] for row in rows]  # intervals go below
+    rows = table.rows[:most_rows]
+    column_widths = [max(map(len, cells)) + 3 for cells in zip(table.header, *rows, strict=True)]
+    if sum(column_widths) > console.width:  # Put each interval below its estimate.
+        rows = [[cell.replace(" [", "\n[") for cell in row] for row in rows]
     for row in rows:
         grid.add_row(*map(Text, row))
     console.print(Text("\n" + table.title, "bold"), grid, sep="\n")
-    if len(table.rows) > most:
-        console.print(f"... and {len(table.rows) - most:,} more rows", highlight=False)
+    if len(table.rows) > most_rows:
+        console.print(f"... and {len(table.rows) - most_rows:,} more rows", highlight=False)

@@ -1,18 +1,21 @@
+import codecs
 import csv
+import io
 import re
-from multiprocessing import Pipe
+import warnings
+from pathlib import Path
 
 import numpy as np
 import pytest
-from matplotlib import pyplot
+import pandas as pd
+from matplotlib import font_manager, pyplot
 from matplotlib.figure import Figure
 
 import cssim
-from cssim.study.report import metric_plots as plots
-from cssim.study.report import painters, style
-from cssim.study.report import picture_plots as gallery
+from cssim.study.report import metric_plots, picture_plots, style
+from cssim.study.report.picture_plots import DesignPicture
 from cssim.study.report.write import redraw
-from cssim.study.trials import score_job as jobs
+from cssim.study.trials.score_job import Batch
 from cssim.tasks.pictures import Curve, Montage
 
 LABELS = ["<script>alert(1)</script>", r"_$\frac{$ ../x", "=1+1"]
@@ -37,8 +40,8 @@ def test_labels_stay_text_and_the_report_is_redrawn_without_computing(study, tmp
     pyplot.close(figure)
 
     (out / "report.html").unlink()
-    monkeypatch.setattr(jobs.Batch, "run", None)
-    assert redraw(out).table.equals(results.table)
+    monkeypatch.setattr(Batch, "run", None)
+    assert redraw(out).number == results.number
     assert (out / "report.html").read_text() == page and not (out / "earlier").exists()
 
 
@@ -55,8 +58,8 @@ def test_a_phase_diagram_holds_the_table(study):
     change = {"sensing": "axes", "measurements": [1, 2, 3, 4], "trials": 50}
     results = cssim.run(study | change | {"sweep": {"signal.scale": [3, 0.5, 1, 2]}})
     metric = results.metrics["loud"]
-    assert plots.phase_key(results, metric) == "signal.scale"
-    mesh = plots.phase_diagram(Figure(), results, metric, "signal.scale").axes[0].collections[0]
+    assert metric_plots.phase_key(results, metric) == "signal.scale"
+    mesh = metric_plots.phase_diagram(Figure(), results, metric, "signal.scale").axes[0].collections[0]
     table = results.table.query("metric == 'loud'").pivot(
         index="signal.scale", columns="M", values="mean"
     )
@@ -74,14 +77,62 @@ def test_a_phase_diagram_holds_the_table(study):
 )
 def test_awkward_pictures_are_drawn(picture, tmp_path):
     with style.styled():
-        figure = gallery.draw_pictures(Figure(), "title", [(0, "$a", picture), (9, "b", picture)])
+        group = [DesignPicture(0, "$a", picture), DesignPicture(9, "b", picture)]
+        figure = picture_plots.draw_pictures(Figure(), "title", group)
         figure.savefig(tmp_path / "figure.svg")
     assert all(axes.images or axes.lines for axes in figure.axes)
 
 
-def test_figures_are_drawn_here_if_a_painter_has_died(study, monkeypatch):
-    results, (ours, theirs) = cssim.run(study | {"trials": 20}), Pipe()
-    theirs.close()
-    monkeypatch.setattr(painters, "_painters", [ours])
-    monkeypatch.setattr("cssim.study.report.figures.save", lambda section, name, title, draw: name)
-    assert next(painters.paint(results)) == "energy"
+def test_a_label_that_the_usual_font_lacks_gets_a_font_that_has_it(study, caplog):
+    # One of Matplotlib's own fonts has this one Japanese letter. None has an unassigned one.
+    study |= {"sensing": {"kind": "axes", "label": "\N{HIRAGANA LETTER NO}"}, "trials": 20}
+    figure = cssim.run(study).plot()
+    with warnings.catch_warnings(action="error"):  # Matplotlib warns of each box that it draws.
+        figure.savefig(io.BytesIO())
+    fallback = font_manager.findfont(figure.legends[0].texts[0].get_fontfamily()[-1])
+    assert font_manager.get_font(fallback).get_char_index(0x306E) and "Last" not in fallback
+    assert "No installed font" not in caplog.text
+    figure.text(0, 0, "\U000e0fff")
+    style.add_missing_fonts(figure)
+    assert "No installed font has the letters \U000e0fff" in caplog.text
+    pyplot.close(figure)
+
+
+def test_tables_with_accents_are_marked_as_utf8_for_excel(study, tmp_path, no_figures):
+    cssim.run(study | {"sensing": {"kind": "axes", "label": "Détecteur"}, "trials": 20}, tmp_path)
+    assert (tmp_path / "results.csv").read_bytes().startswith(codecs.BOM_UTF8)
+    assert set(pd.read_csv(tmp_path / "results.csv")["sensing"]) == {"Détecteur"}
+
+
+@pytest.mark.parametrize("change", [{"trials": 40}, {"seed": 1}])
+def test_a_table_that_a_spreadsheet_has_locked_stops_no_other_output(
+    study, tmp_path, no_figures, monkeypatch, change
+):
+    out = tmp_path / "out"
+    cssim.run(study | {"trials": 20}, out)
+    table = out / "results.csv"
+    old_table = table.read_bytes()
+    replace = Path.replace
+
+    def replace_as_on_windows(source, target):
+        if table in (source, target):
+            raise PermissionError(13, "Access is denied")
+        return replace(source, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", replace_as_on_windows)
+        with pytest.raises(PermissionError, match=r"results\.csv: another program.*cssim report"):
+            cssim.run(study | {"trials": 20} | change, out)
+    assert table.read_bytes() == old_table and "Run 2," in (out / "report.html").read_text()
+    redraw(out)
+    assert table.read_bytes() != old_table
+    kept = [path.read_bytes() for path in out.glob("earlier/*/results.csv")]
+    assert kept == ([old_table] if "seed" in change else [])
+
+
+def test_an_open_ended_interval_runs_to_the_top_of_the_plot(study):
+    results = cssim.run(study | {"sensing": "axes", "trials": 20})
+    results.record["table"][0]["high"] = np.inf
+    [axes] = metric_plots.curves(Figure(), results, results.metrics["energy"]).axes
+    band = axes.collections[0].get_paths()[0].vertices
+    assert band[:, 1].max() == axes.get_ylim()[1] < 100 and set(band[:, 0]) == {2, 4}

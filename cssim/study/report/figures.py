@@ -1,61 +1,78 @@
-"""Which figures a study gets, and their bytes in each format."""
+"""Which figures a study gets, and their files."""
 
 import io
-import zlib
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import NamedTuple
 
 from matplotlib.figure import Figure
 
 from cssim.files.write import file_stem
-from cssim.study.report import metric_plots as plots
-from cssim.study.report import picture_plots as gallery
-from cssim.study.report import style
-from cssim.study.report import text_tables as tables
-from cssim.study.report.painters import Saved
-from cssim.study.results import Results
+from cssim.study.report import metric_plots, picture_plots, style
+from cssim.study.report.finished_run import FinishedRun
+from cssim.study.report.text_tables import shown_metrics
 
-#: Each format's options. Run lengths pack a plot nearly as small as a full search, and sooner.
-_FORMATS: dict[str, Any] = {
-    "png": {"pil_kwargs": {"compress_type": zlib.Z_RLE}},
-    "svg": {},
-    "pdf": {},
-}
-Draw = Callable[[Figure], object]
+_FORMATS = ("png", "svg", "pdf")
+_CSS_PIXELS_PER_INCH = 96
 
 
-def wanted(results: Results) -> list[Callable[[], Saved]]:
-    """Return a function for each figure, which draws it in this process or in another."""
-    found: list[tuple[str, str, str, Draw]] = []
-    for metric in tables.shown_metrics(results):
+class DrawnFigure(NamedTuple):
+    """A finished figure.
+
+    Attributes
+    ----------
+    section : {"curves", "pictures"}
+        Where the report shows it.
+    name : str
+        The name of its files, without their suffix.
+    title : str
+    width : int
+        In CSS pixels.
+    files : dict of str to bytes
+        Its contents in each format.
+    """
+
+    section: str
+    name: str
+    title: str
+    width: int
+    files: dict[str, bytes]
+
+
+def draw_figures(run: FinishedRun) -> list[DrawnFigure]:
+    """Draw the metrics' curves and phase diagrams, and then the task's pictures."""
+    figures: list[DrawnFigure] = []
+    for metric in shown_metrics(run):
         title = metric.label or metric.name
-        if metric.beside in results.metrics or (found and plots.is_flat(results, metric)):
+        drawn_with_another = metric.beside in run.metrics
+        if drawn_with_another or (figures and metric_plots.is_flat(run, metric)):
             continue
-        if key := plots.phase_key(results, metric):
-            draw = partial(plots.phase_diagram, results=results, metric=metric, key=key)
-            found.append(("curves", f"{metric.name}-phase", f"{title}: phase diagram", draw))
-        draw = partial(plots.curves, results=results, metric=metric)
-        found.append(("curves", metric.name, title, draw))
-    for title, group in gallery.group_pictures(results).items():
-        name = "-".join("".join(c if c.isalnum() else " " for c in title.lower()).split())
-        name = title if any(name == taken for _, taken, *_ in found) else name
-        draw = partial(gallery.draw_pictures, title=title, group=group)
-        found.append(("pictures", name, title, draw))
-    return [partial(save, *figure) for figure in found]
+        if key := metric_plots.phase_key(run, metric):
+            draw = partial(metric_plots.phase_diagram, run=run, metric=metric, key=key)
+            name = f"{metric.name}-phase"
+            figures.append(_render("curves", name, f"{title}: phase diagram", draw))
+        draw = partial(metric_plots.curves, run=run, metric=metric)
+        figures.append(_render("curves", metric.name, title, draw))
+    for title, group in picture_plots.group_pictures(run).items():
+        words = "".join(letter if letter.isalnum() else " " for letter in title.lower()).split()
+        name = "-".join(words)
+        if any(figure.name == file_stem(name) for figure in figures):
+            name = title  # `file_stem` gives different titles different names.
+        draw = partial(picture_plots.draw_pictures, title=title, group=group)
+        figures.append(_render("pictures", name, title, draw))
+    return figures
 
 
-def rehearse() -> None:
-    """Draw a figure in vain, to load every writer and font."""
-    save("", "rehearsal", "", lambda figure: figure.text(0, 0, "0"))
-
-
-def save(section: str, name: str, title: str, draw: Draw) -> Saved:
-    """Draw a figure in every format."""
+def _render(section: str, name: str, title: str, draw: Callable[[Figure], object]) -> DrawnFigure:
     files = {}
     with style.styled():
-        draw(figure := Figure())
-        for kind, options in _FORMATS.items():
-            figure.savefig(buffer := io.BytesIO(), format=kind, **options)
-            files[kind] = buffer.getvalue()
-    return Saved(section, file_stem(name), title, round(96 * figure.get_figwidth()), files)
+        figure = Figure()
+        draw(figure)
+        style.add_missing_fonts(figure)
+        style.fix_layout(figure)
+        for suffix in _FORMATS:
+            buffer = io.BytesIO()
+            figure.savefig(buffer, format=suffix)
+            files[suffix] = buffer.getvalue()
+    width = round(_CSS_PIXELS_PER_INCH * figure.get_figwidth())
+    return DrawnFigure(section, file_stem(name), title, width, files)

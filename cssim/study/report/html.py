@@ -1,39 +1,34 @@
 """The report: one HTML page that needs no other file."""
 
 import base64
-from functools import cache
 from importlib.resources import files
-from typing import Any
 
-from cssim.study.report import text_tables as tables
-from cssim.study.report.painters import Saved
-from cssim.study.results import Results
+from jinja2 import Environment, StrictUndefined
 
-_FILE = "report.html.jinja"
+from cssim.study.report import text_tables
+from cssim.study.report.figures import DrawnFigure
+from cssim.study.report.finished_run import FinishedRun
+
+#: Longer tables and lists are cut short, as the CSV files hold everything.
 _MOST_ROWS = 2000
 
 
-@cache
-def template() -> Any:
-    """Return the page's compiled template."""
-    from jinja2 import Environment, StrictUndefined
-
+def report_page(run: FinishedRun, scenario: str, figures: list[DrawnFigure]) -> str:
+    """Return the report, given the resolved scenario as text."""
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     environment.filters["base64"] = lambda data: base64.b64encode(data).decode()
-    return environment.from_string(files("cssim.study.report").joinpath(_FILE).read_text("utf-8"))
-
-
-def page(results: Results, scenario: str, figures: list[Saved]) -> str:
-    """Return the report, given the resolved scenario as text."""
-    return template().render(
-        results=results,
-        record=results.record,
+    template = files("cssim.study.report").joinpath("report.html.jinja").read_text("utf-8")
+    return environment.from_string(template).render(
+        results=run,
+        record=run.record,
         scenario=scenario,
         figures=figures,
         most_rows=_MOST_ROWS,
-        metrics=[tables.metric_table(results, metric) for metric in tables.shown_metrics(results)],
-        needed=tables.needed_table(results),
-        comparisons=tables.comparison_table(results),
-        certificates=tables.certificate_table(results),
-        timings=tables.timing_table(results),
+        metrics=[
+            text_tables.metric_table(run, metric) for metric in text_tables.shown_metrics(run)
+        ],
+        needed=text_tables.needed_table(run),
+        comparisons=text_tables.comparison_table(run),
+        certificates=text_tables.certificate_table(run),
+        timings=text_tables.timing_table(run),
     )

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib import colormaps
@@ -11,120 +11,150 @@ from matplotlib.figure import Figure
 
 from cssim.core.validation import Array
 from cssim.study.report import style
+from cssim.study.report.finished_run import FinishedRun
 from cssim.study.report.text_tables import caption
-from cssim.study.results import Results
-from cssim.tasks.pictures import ROWS_TITLE, Histogram, Montage, Picture, flatten
+from cssim.tasks.pictures import ROWS_TITLE, Histogram, Montage
 
-_MOST_LINES, _MOST_ACROSS = 8, 4
-#: The pictures of one figure: each with its design's number and name.
-Group = list[tuple[int, str, Any]]
+#: A montage of 1-D signals shows at most this many above each other, and side by side.
+_MOST_SIGNALS_DOWN = 8
+_MOST_SIGNALS_ACROSS = 4
 
 
-def group_pictures(results: Results) -> dict[str, Group]:
+class DesignPicture(NamedTuple):
+    """One design's part of a figure. The design's number in the scenario sets its colour."""
+
+    design: int
+    name: str
+    picture: Any
+
+
+def group_pictures(run: FinishedRun) -> dict[str, list[DesignPicture]]:
     """Return the pictures that share a figure, by its title."""
-    points, labels = results.record["points"], results.record["labels"]
-    fitted = any(point["fit_seconds"] for point in points)
-    found: dict[str, dict[str, Group]] = defaultdict(lambda: defaultdict(list))
+    points = run.record["points"]
+    any_learned = any(point["fit_seconds"] for point in points)
+    by_title: dict[str, dict[str, list[DesignPicture]]] = defaultdict(lambda: defaultdict(list))
     for point in points:
-        label, rows = point["sensing"], f", M = {point['M']}"
-        name = results.legend(label) + rows * point["chose_M"]
-        for picture in results.pictures.get(point["pictures"], ()):
-            if fitted or picture.title != ROWS_TITLE:  # random rows only matter beside others
-                settings = found[picture.title + rows * (not point["chose_M"])]
-                settings[caption(point["swept"])].append((labels.index(label), name, picture))
+        design = run.record["labels"].index(point["sensing"])
+        name = run.legend(point["sensing"])
+        with_M = f", M = {point['M']}"
+        for picture in run.pictures.get(point["pictures"] or "", ()):
+            if picture.title == ROWS_TITLE and not any_learned:
+                continue  # Random rows are worth showing only beside learned ones.
+            # Designs that chose their own M share a figure, whatever they chose.
+            title = picture.title if point["chose_M"] else picture.title + with_M
+            entry = DesignPicture(design, name + with_M if point["chose_M"] else name, picture)
+            by_title[title][caption(point["swept"])].append(entry)
     groups = {}
-    for title, settings in found.items():
-        first = next(iter(settings.values()))
-        alike = len(set(map(_content, settings.values()))) == 1
-        if alike and (len(settings) > 1 or not results.record["swept"]):
+    for title, settings in by_title.items():
+        first, *others = settings.values()
+        same_in_all = bool(others) and all(_equal(first, other) for other in others)
+        if same_in_all or not run.record["swept"]:
             groups[title] = first
         else:
             groups |= {f"{title}, {setting}": group for setting, group in settings.items()}
     return groups
 
 
-def _content(group: Group) -> tuple[Any, ...]:
-    data, arrays = flatten(picture for *_, picture in group)
-    return str(data), *(entry[:2] for entry in group), *((a.shape, a.tobytes()) for a in arrays)
+def _equal(first: Any, second: Any) -> bool:
+    """Return whether two groups of pictures, or any two of their parts, are the same."""
+    if hasattr(first, "__dataclass_fields__"):
+        return type(first) is type(second) and _equal(vars(first), vars(second))
+    if isinstance(first, dict):
+        return _equal(list(first.items()), list(second.items()))
+    if isinstance(first, list | tuple):
+        return len(first) == len(second) and all(map(_equal, first, second))
+    return np.array_equal(first, second)
 
 
-def draw_pictures(figure: Figure, title: str, group: Group) -> Figure:
+def draw_pictures(figure: Figure, title: str, group: list[DesignPicture]) -> Figure:
     """Draw the pictures of one title: montages side by side, others on common axes."""
-    first: Picture = group[0][2]
+    first = group[0].picture
     if isinstance(first, Montage):
-        return _montages(figure, group)
-    [axes] = style.panels(figure, 1, legend=[name for _, name, _ in group])
+        return _draw_montages(figure, group)
+    [axes] = style.panels(figure, 1)
     handles: dict[str, Any] = {}
-    for index, name, picture in group:
-        colour = style.look(index)["color"]
+    for design, name, picture in group:
+        colour = style.look(design)["color"]
         if isinstance(picture, Histogram):
             shares = picture.counts / max(1, picture.counts.sum())
             handles[name] = axes.stairs(shares, picture.edges, color=colour, linewidth=1.5)
         else:
             [handles[name]] = axes.plot(picture.x, picture.y, color=colour)
     if getattr(first, "log_x", False):
-        style.log_axis(axes, "x", np.concatenate([picture.x for *_, picture in group]))
-    axes.set(
-        xlabel=first.xlabel, ylabel=getattr(first, "ylabel", "Share"), title=style.wrap(title, 60)
-    )
+        style.log_axis(axes, "x", np.concatenate([entry.picture.x for entry in group]))
+    ylabel = getattr(first, "ylabel", "Share")
+    axes.set(xlabel=first.xlabel, ylabel=ylabel, title=style.wrap(title, 60))
     axes.grid()
     style.add_legend(figure, handles)
     return figure
 
 
-def _montages(figure: Figure, group: Group) -> Figure:
-    strips = group[0][2].rows
-    tiles = next(iter(strips.values()))
-    margins: dict[str, Any] = {"left": 0.25 if len(strips) == 1 else 1.2, "bottom": 0.15}
-    size, columns = (2.4, 2.4), 4 if len(group) in (4, 7, 8) else 3
-    if len(strips) > 1:
-        aspect = tiles.shape[1] / math.prod(tiles.shape[2:]) if tiles.ndim > 2 else 0.35
-        across = len(tiles) if tiles.ndim > 2 else min(len(tiles), _MOST_ACROSS)
-        side = min(2.4, 7.2 / across)
-        size = (side * across, side * len(strips) * min(max(aspect, 0.3), 2))
-        columns = max(1, int(8 // size[0]))
-    panels = style.panels(figure, len(group), size, columns=columns, **margins)
+def _draw_montages(figure: Figure, group: list[DesignPicture]) -> Figure:
+    strips = list(group[0].picture.rows.values())
+    are_images = strips[0].ndim > 2
+    if len(strips) == 1:
+        size = (2.6, 2.9)
+        columns = 4 if len(group) in (4, 7, 8) else 3
+    else:
+        size = _size_of_strips(strips)
+        columns = max(1, int(9 // size[0]))
+    panels = style.panels(figure, len(group), size, columns)
     for axes, (_, name, montage) in zip(panels, group, strict=True):
-        rows = {key: abs(v) if np.iscomplexobj(v) else v for key, v in montage.rows.items()}
-        centres = (_images if tiles.ndim > 2 else _signals)(axes, list(rows.values()))
-        axes.set(xticks=[], title=style.wrap(name, int(12 * size[0])), frame_on=False)
-        names = [style.wrap(key, 15) for key in rows] if len(rows) > 1 else []
-        axes.set_yticks(centres[: len(names)], names)
+        values = [abs(row) if np.iscomplexobj(row) else row for row in montage.rows.values()]
+        centres = _draw_images(axes, values) if are_images else _draw_signals(axes, values)
+        captions = [style.wrap(key, 15) for key in montage.rows] if len(values) > 1 else []
+        axes.set(xticks=[], title=style.wrap(name, int(11 * size[0])), frame_on=False)
+        axes.set_yticks(centres[: len(captions)], captions)
         axes.tick_params(length=0)
     return figure
 
 
-def _images(axes: Axes, strips: list[Array]) -> list[float]:
+def _size_of_strips(strips: list[Array]) -> tuple[float, float]:
+    """Return the inches that strips above each other take, with their captions and title."""
+    count, *shape = strips[0].shape
+    if len(shape) > 1:
+        aspect = min(max(shape[0] / math.prod(shape[1:]), 0.3), 2)
+    else:
+        aspect = 0.35
+        count = min(count, _MOST_SIGNALS_ACROSS)
+    tile_width = min(2.4, 7.2 / count)
+    return tile_width * count + 1.2, tile_width * aspect * len(strips) + 0.5
+
+
+def _draw_images(axes: Axes, strips: list[Array]) -> list[float]:
     """Draw strips of images as one mosaic, and return the height of the middle of each."""
     strips = [strip.reshape(*strip.shape[:2], -1) for strip in strips]
-    low, high = strips[0].min(), strips[0].max()
-    colours = "gray"
-    if len(strips) == 1:
+    low = strips[0].min()
+    high = strips[0].max()
+    if len(strips) == 1:  # A single strip is folded into a square.
         across = math.ceil(math.sqrt(len(strips[0])))
         strips = [strips[0][k : k + across] for k in range(0, len(strips[0]), across)]
-    if low < -0.2 * high:  # signed values: white is zero
+    colours = colormaps["gray"].with_extremes(bad="white")
+    is_signed = low < -0.2 * high
+    if is_signed:  # White is zero, and a few extreme entries may not make the rest look pale.
         high = float(np.quantile(abs(np.concatenate(strips)), 0.995)) or max(high, -low)
-        low, colours = -high, "RdBu_r"
+        low = -high
+        colours = colormaps["RdBu_r"].with_extremes(bad="#444444")
     height, width = strips[0].shape[1:]
     gap = max(1, width // 24)
     mosaic = np.full((len(strips), height + gap, max(map(len, strips)), width + gap), np.nan)
     for row, strip in enumerate(strips):
         mosaic[row, :height, : len(strip), :width] = strip.transpose(1, 0, 2)
     image = mosaic.reshape(len(strips) * (height + gap), -1)[:-gap, :-gap]
-    cmap = colormaps[colours].with_extremes(bad="#444444" if low == -high else "white")
-    axes.imshow(
-        image, cmap=cmap, vmin=low, vmax=high, interpolation="none" if len(image) < 300 else None
-    )
+    interpolation = "none" if len(image) < 300 else None  # Small images keep their square pixels.
+    axes.imshow(image, cmap=colours, vmin=low, vmax=high, interpolation=interpolation)
     return [row * (height + gap) + (height - 1) / 2 for row in range(len(strips))]
 
 
-def _signals(axes: Axes, strips: list[Array]) -> list[float]:
+def _draw_signals(axes: Axes, strips: list[Array]) -> list[float]:
     """Draw strips of 1-D signals as lines, and return the height of the middle of each."""
-    if len(strips) == 1:
-        strips = list(strips[0][:_MOST_LINES, None])
-    strips = [strip[:_MOST_ACROSS] for strip in strips]
-    low, high = min(strip.min() for strip in strips), max(strip.max() for strip in strips)
+    if len(strips) == 1:  # A single strip is stood on end.
+        strips = list(strips[0][:_MOST_SIGNALS_DOWN, None])
+    strips = [strip[:_MOST_SIGNALS_ACROSS] for strip in strips]
+    low = min(strip.min() for strip in strips)
+    high = max(strip.max() for strip in strips)
     for row, strip in enumerate(strips):
+        # Each signal gets a cell of width and height 1, less a margin.
         x = np.arange(len(strip))[:, None] + np.linspace(0.06, 0.94, strip.shape[1])
         y = 0.9 * ((strip - low) / ((high - low) or 1) - 0.5) - row
         axes.plot(x.T, y.T, color="#333333", linewidth=0.7)

@@ -1,23 +1,27 @@
-"""How every figure looks: colours, axes, and a layout that needs no trial drawing."""
+"""How every figure looks: colours, fonts, panels and axes."""
 
 import math
 import textwrap
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from typing import Any
 
 import matplotlib as mpl
 import numpy as np
-from matplotlib import ticker
+from matplotlib import font_manager, ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.text import Text
+
+from cssim.core.progress import logger
 
 #: Okabe and Ito's colours, which stay distinct under colour blindness.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
 _MARKERS = "osD^vP*X"
 _SETTINGS: Any = {
-    "text.parse_math": False,  # a label's $ stays a $
+    "text.parse_math": False,  # A $ in a label stays a $.
     "text.usetex": False,
     "axes.formatter.use_mathtext": False,
     "figure.autolayout": False,
@@ -34,15 +38,59 @@ _SETTINGS: Any = {
     "savefig.dpi": 150,
     "svg.hashsalt": "cssim",
 }
-_LEGEND_WIDTH = 30
+_LEGEND_LETTERS = 30
 
 
 @contextmanager
 def styled() -> Iterator[None]:
     """Apply cssim's settings to the figures that are made and saved inside."""
     with mpl.rc_context(_SETTINGS), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # it is drawn as a box
+        # `add_missing_fonts` says this once, where Matplotlib would for each letter and format.
+        warnings.filterwarnings("ignore", "Glyph .* missing")
         yield
+
+
+def add_missing_fonts(figure: Figure) -> None:
+    """Let text that the usual font cannot show, such as Japanese, use a font that can."""
+    for text in figure.findobj(Text):
+        if not text.get_text().isascii():
+            usual_font = font_manager.findfont(text.get_fontproperties())
+            missing = _missing_letters(text.get_text().replace("\n", ""), usual_font)
+            text.set_fontfamily([*text.get_fontfamily(), *_fonts_with(missing)])
+
+
+def _missing_letters(letters: str, font_file: str) -> str:
+    font = font_manager.get_font(font_file)
+    return "".join(letter for letter in letters if not font.get_char_index(ord(letter)))
+
+
+@cache
+def _fonts_with(letters: str) -> list[str]:
+    """Return the names of some installed fonts that between them have the letters."""
+    if not letters:
+        return []
+    lacks = {}
+    for name in sorted(font_manager.get_font_names()):
+        # This font has every letter, but as a box.
+        if not name.replace(" ", "").startswith("LastResort"):
+            with suppress(OSError, RuntimeError, ValueError):  # The font is gone or damaged.
+                font_file = font_manager.findfont(font_manager.FontProperties([name]))
+                lacks[name] = set(_missing_letters(letters, font_file))
+    names = []
+    missing = set(letters)
+    for name in sorted(lacks, key=lambda name: len(lacks[name])):
+        if missing - lacks[name]:
+            names.append(name)
+            missing &= lacks[name]
+    if missing:
+        logger.warning(
+            "No installed font has the letters %s, so figures show boxes for them. Install one, "
+            "such as Noto Sans CJK for Japanese, delete %s, and run `cssim report`.",
+            "".join(letter for letter in letters if letter in missing),
+            f"{mpl.get_cachedir()}/fontlist*.json",
+            extra={"keep": True},
+        )
+    return names
 
 
 def look(index: int) -> dict[str, Any]:
@@ -51,80 +99,65 @@ def look(index: int) -> dict[str, Any]:
 
 
 def wrap(text: str, width: int) -> str:
-    """Return text on at most three lines."""
-    plain = "".join(c if c.isprintable() else " " for c in text).replace(" = ", "\xa0=\xa0")
-    return textwrap.fill(plain, width, max_lines=3, placeholder="...", break_on_hyphens=False)
+    """Return text on at most three lines of `width` letters, with no break at an equals sign."""
+    printable = "".join(letter if letter.isprintable() else " " for letter in text)
+    joined = printable.replace(" = ", "\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}")
+    return textwrap.fill(joined, width, max_lines=3, placeholder="...", break_on_hyphens=False)
 
 
 def panels(
-    figure: Figure,
-    count: int,
-    size: tuple[float, float] | None = None,
-    *,
-    columns: int = 3,
-    legend: Sequence[str] = (),
-    left: float = 0.85,
-    bottom: float = 0.6,
-    right: float = 0.25,
+    figure: Figure, count: int, size: tuple[float, float] | None = None, columns: int | None = None
 ) -> list[Axes]:
-    """Size a figure and return its panels; `size` and the margins are in inches."""
-    columns = min(count, 2 if count == 4 and columns == 3 else columns)
-    rows, top = math.ceil(count / columns), 0.5
-    width, height = size or ((4.8, 3.3) if count == 1 else (3.0, 2.4))
-    if legend:
-        right += 0.6 + 0.075 * min(_LEGEND_WIDTH, max(map(len, legend)))
-    lines = sum(wrap(text, _LEGEND_WIDTH).count("\n") + 1.4 for text in legend)
-    total = (
-        columns * (left + width) + right,
-        max(rows * (bottom + height + top), 0.17 * lines + top),
-    )
-    figure.set_size_inches(total)
-    corners = (
-        (
-            left + k % columns * (left + width),
-            total[1] - top - height - k // columns * (bottom + height + top),
-        )
-        for k in range(count)
-    )
-    return [
-        figure.add_axes((x / total[0], y / total[1], width / total[0], height / total[1]))
-        for x, y in corners
-    ]
+    """Size a figure for `count` panels, each of `size` inches with its labels, and return them."""
+    columns = min(count, columns or (2 if count == 4 else 3))
+    rows = math.ceil(count / columns)
+    width, height = size or ((5.6, 4.0) if count == 1 else (3.7, 3.2))
+    figure.set_size_inches(columns * width, rows * height)
+    figure.set_layout_engine("constrained")
+    grid = figure.add_gridspec(rows, columns)
+    return [figure.add_subplot(grid[index]) for index in range(count)]
+
+
+def fix_layout(figure: Figure) -> None:
+    """Place the panels now, and not again for every format that is saved."""
+    if engine := figure.get_layout_engine():
+        engine.execute(figure)
+    figure.set_layout_engine(None)
 
 
 def add_legend(figure: Figure, handles: dict[str, Any]) -> None:
-    """Put a legend to the right of the panels."""
-    corner = max(axes.get_position().x1 for axes in figure.axes), figure.axes[0].get_position().y1
-    legend = figure.legend(
-        list(handles.values()),
-        ["x"] * len(handles),
-        loc="upper left",
-        bbox_to_anchor=corner,
-        fontsize=9,
-    )
+    """Put a legend to the right of the panels, and enlarge the figure to hold it."""
+    # Matplotlib hides an entry whose label starts with "_", unless the label is set afterwards.
+    placeholders = ["x"] * len(handles)
+    legend = figure.legend(handles.values(), placeholders, loc="outside right upper", fontsize=9)
     for entry, label in zip(legend.get_texts(), handles, strict=True):
-        entry.set_text(wrap(label, _LEGEND_WIDTH))  # set late: a leading _ would hide the entry
+        entry.set_text(wrap(label, _LEGEND_LETTERS))
+    add_missing_fonts(figure)
+    width, height = legend.get_window_extent().size / figure.dpi
+    figure.set_size_inches(figure.get_figwidth() + width, max(figure.get_figheight(), height + 0.2))
 
 
-def log_axis(axes: Axes, name: str, values: Any) -> None:
-    """Make the "x" or "y" axis logarithmic if the values span enough; zero keeps a place."""
-    values = np.asarray(values, float)
-    values = values[np.isfinite(values)]
-    positive = values[values > 0]
-    if not len(positive) or values.min() < 0 or positive.max() < 5 * positive.min():
+def log_axis(axes: Axes, name: str, values: Sequence[float] | np.ndarray) -> None:
+    """Make the "x" or "y" axis logarithmic, if the values span a factor of five or more.
+
+    If some values are zero, the axis is linear between zero and the smallest of the others.
+    """
+    finite = np.asarray(values, float)
+    finite = finite[np.isfinite(finite)]
+    positive = finite[finite > 0]
+    if not len(positive) or finite.min() < 0 or positive.max() < 5 * positive.min():
         return
-    axis, decades = getattr(axes, f"{name}axis"), math.log10(positive.max() / positive.min())
-    if len(positive) == len(values):
-        getattr(axes, f"set_{name}scale")("log")
-        axis.set_major_locator(
-            ticker.LogLocator(subs=(1, 2, 5) if decades < 2.5 else (1,), numticks=9)
-        )
+    axis = getattr(axes, f"{name}axis")
+    set_scale = getattr(axes, f"set_{name}scale")
+    decades = math.log10(positive.max()) - math.log10(positive.min())
+    if len(positive) == len(finite):
+        set_scale("log")
+        multiples = (1, 2, 5) if decades < 2.5 else (1,)
+        axis.set_major_locator(ticker.LogLocator(subs=multiples, numticks=9))
     else:
-        floor = 10 ** math.floor(math.log10(positive.min()))
-        getattr(axes, f"set_{name}scale")(
-            "symlog", linthresh=floor, linscale=max(0.4, decades / 12)
-        )
+        linear_part = 10 ** math.floor(math.log10(positive.min()))
+        set_scale("symlog", linthresh=linear_part, linscale=max(0.4, decades / 12))
         axis.get_major_locator().set_params(numticks=8)
-        getattr(axes, f"set_{name}lim")(-0.3 * floor, 2 * positive.max())
+        getattr(axes, f"set_{name}lim")(-0.3 * linear_part, 2 * positive.max())
     axis.set_major_formatter(ticker.FuncFormatter(lambda value, _: f"{value:g}"))
     axis.set_minor_locator(ticker.NullLocator())

@@ -3,20 +3,21 @@
 import csv
 import io
 import itertools
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
 
 from cssim.files.write import AnyPath, atomic_write, check_output, spreadsheet_text
-from cssim.study.report import html as report
-from cssim.study.report.painters import paint
-from cssim.study.results import Results
+from cssim.study.report.finished_run import FinishedRun
+from cssim.study.storage.run_record import Row, RunRecord
 from cssim.study.storage.store import FILE_NAME, Store, study_folder
 
 _TABLES = {"results.csv": "table", "comparisons.csv": "comparisons", "needed.csv": "needed"}
-_REPORT, _RESOLVED = "report.html", "resolved.yaml"
+_REPORT = "report.html"
+_RESOLVED = "resolved.yaml"
 
 
 def check_folder(folder: Path, inputs: Sequence[Path]) -> None:
@@ -25,79 +26,134 @@ def check_folder(folder: Path, inputs: Sequence[Path]) -> None:
         check_output(folder / name, inputs)
 
 
-def redraw(folder: AnyPath, run: int | None = None) -> Results:
+def redraw(folder: AnyPath, run: int | None = None) -> FinishedRun:
     """Write the outputs of a stored run again, by default the last, without computing anything."""
     folder = study_folder(folder)
     with Store(folder) as store:
-        results = Results.from_store(store, run)
-        write_outputs(results, store, folder, [])
-    return results
+        finished = FinishedRun.from_store(store, run)
+        write_outputs(finished, store, folder, [])
+    return finished
 
 
-def write_outputs(results: Results, store: Store, folder: Path, inputs: Sequence[Path]) -> None:
-    """Write all outputs. Those of a different study, and strangers' files, move to ``earlier``."""
-    drawing = paint(results)
-    contents = {
-        name: _csv(results.columns(table), results.record[table])
+def write_outputs(run: FinishedRun, store: Store, folder: Path, inputs: Sequence[Path]) -> None:
+    """Write the tables, the figures and the report.
+
+    Outputs of a different study, and files in the way that cssim did not write, are moved to the
+    sub-folder ``earlier``.
+
+    Raises
+    ------
+    PermissionError
+        If some files cannot be replaced, as on Windows while a spreadsheet has them open. All
+        the others are written first.
+    """
+    # Matplotlib is slow to import, and a study without a folder draws nothing.
+    from cssim.study.report import figures, html
+
+    outputs = _OutputFolder(folder, store, run, inputs)
+    scenario = _yaml(run.record["scenario"])
+    tables = {
+        name: _csv(run.columns(table), run.rows(table))
         for name, table in _TABLES.items()
-        if results.record[table] or table == "table"
+        if run.rows(table) or table == "table"
     }
-    scenario = _yaml(results.record["scenario"])
-    contents[_RESOLVED] = scenario.encode()
-    earlier, ours = store.outputs()
-    archive = next(
-        path
-        for k in itertools.count(earlier or 0)
-        if not (path := folder / "earlier" / str(k)).exists()
-    )
-
-    def put_aside(name: str) -> None:
-        if check_output(folder / name, inputs).exists():
-            (archive / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).replace(archive / name)
-
-    def publish(new: dict[str, bytes]) -> None:
-        for name in new.keys() - set(ours):
-            put_aside(name)
-            ours.append(name)
-        store.set_outputs(results.number, ours)
-        for name, content in new.items():
-            with atomic_write(check_output(folder / name, inputs)) as temporary:
-                temporary.write_bytes(content)
-
-    ours = [name for name in ours if (folder / name).resolve().is_relative_to(folder.resolve())]
-    if earlier and not _extends(results.record, store.record(earlier)):
-        for name in ours:
-            put_aside(name)
-    publish(contents)  # the numbers are safe before this process draws anything
-    report.template()  # while the painters work
-    figures = list(drawing)
-    drawn = {f"figures/{f.name}.{kind}": data for f in figures for kind, data in f.files.items()}
-    publish(drawn | {_REPORT: report.page(results, scenario, figures).encode()})
-    for name in set(ours) - {*contents, *drawn, _REPORT}:
-        put_aside(name)
+    # The numbers come first, so that they are there even if the drawing is interrupted.
+    outputs.write(tables | {_RESOLVED: scenario.encode()})
+    drawn = figures.draw_figures(run)
+    images = {
+        f"figures/{figure.name}.{suffix}": content
+        for figure in drawn
+        for suffix, content in figure.files.items()
+    }
+    outputs.write(images | {_REPORT: html.report_page(run, scenario, drawn).encode()})
+    outputs.finish()
 
 
-def _extends(new: dict[str, Any], old: dict[str, Any]) -> bool:
+class _OutputFolder:
+    """Writes a run's files, and replaces only those that an earlier stage of the study wrote."""
+
+    def __init__(
+        self, folder: Path, store: Store, run: FinishedRun, inputs: Sequence[Path]
+    ) -> None:
+        self.folder = folder
+        self.store = store
+        self.run = run
+        self.inputs = inputs
+        self.written: set[str] = set()
+        self.locked: set[str] = set()
+        previous_run, names = store.outputs()
+        # A store may come from anywhere, so the names in it must not lead out of the folder.
+        self.replaceable = {
+            name for name in names if (folder / name).resolve().is_relative_to(folder.resolve())
+        }
+        archives = (folder / "earlier" / str(k) for k in itertools.count(previous_run or 0))
+        self.archive = next(path for path in archives if not path.exists())
+        if previous_run and not _extends(run.record, store.record(previous_run)):
+            self._put_aside(self.replaceable)
+
+    def write(self, contents: Mapping[str, bytes]) -> None:
+        """Write some files, given by their names within the folder."""
+        self._put_aside(contents.keys() - self.replaceable)
+        names = contents.keys() - self.locked
+        self.replaceable |= names
+        self.store.set_outputs(self.run.number, sorted(self.replaceable))
+        for name in sorted(names):
+            try:
+                with atomic_write(check_output(self.folder / name, self.inputs)) as temporary:
+                    temporary.write_bytes(contents[name])
+            except PermissionError:
+                self.locked.add(name)
+        self.written |= names
+
+    def finish(self) -> None:
+        """Put aside the outputs that this run has not renewed, and report any locked file."""
+        self._put_aside(self.replaceable - self.written)
+        if self.locked:
+            paths = ", ".join(str(self.folder / name) for name in sorted(self.locked))
+            raise PermissionError(
+                f"cannot replace {paths}: another program may have it open. The other outputs "
+                f"are written and the results are stored: close it, and run "
+                f"`cssim report {self.folder}`"
+            )
+
+    def _put_aside(self, names: set[str]) -> None:
+        for name in names:
+            if check_output(self.folder / name, self.inputs).exists():
+                (self.archive / name).parent.mkdir(parents=True, exist_ok=True)
+                try:
+                    (self.folder / name).replace(self.archive / name)
+                except PermissionError:
+                    self.locked.add(name)
+        self.replaceable = self.replaceable - names
+
+
+def _extends(new: RunRecord, old: RunRecord) -> bool:
     """Return whether a run has all the trials of an older one."""
     trials = {point["key"]: point["trials"] for point in new["points"]}
     return all(trials.get(point["key"], 0) >= point["trials"] for point in old["points"])
 
 
-def _csv(columns: list[str], rows: list[dict[str, Any]]) -> bytes:
-    def cell(value: Any) -> Any:
-        if isinstance(value, float):
-            return "" if value != value else f"{value:.10g}"
-        return spreadsheet_text(value)
+def _csv(columns: list[str], rows: list[Row]) -> bytes:
+    buffer = io.StringIO()
+    writer = csv.writer(buffer)
+    writer.writerow(map(_cell, columns))
+    for row in rows:
+        writer.writerow(_cell(row[name]) for name in columns)
+    text = buffer.getvalue()
+    # Excel reads UTF-8 only after a byte-order mark. Python's csv module takes that mark for a
+    # part of the first column's name, so plain ASCII goes without one.
+    return text.encode("ascii" if text.isascii() else "utf-8-sig")
 
-    text = io.StringIO()
-    lines = ([row[name] for name in columns] for row in rows)
-    csv.writer(text).writerows(map(cell, line) for line in (columns, *lines))
-    return text.getvalue().encode()
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, float):
+        return "" if math.isnan(value) else f"{value:.10g}"
+    return spreadsheet_text(value)
 
 
 def _yaml(value: Any) -> str:
-    yaml, text = YAML(typ="safe", pure=True), io.StringIO()
+    yaml = YAML(typ="safe", pure=True)
     yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
-    yaml.dump(value, text)
-    return text.getvalue()
+    buffer = io.StringIO()
+    yaml.dump(value, buffer)
+    return buffer.getvalue()
