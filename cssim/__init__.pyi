@@ -81,3 +81,5 @@ from .study.results import Results as Results
 from .study.run import run as run
 from .tasks.base import Metric as Metric
 from .tasks.base import Task as Task
+
+__version__: str

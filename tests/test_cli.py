@@ -1,6 +1,5 @@
 import importlib.metadata
 import json
-import os
 import shlex
 import subprocess
 import sys

@@ -121,9 +121,7 @@ def design(
     }
     with terminal.showing_progress():
         signals = read_data(data, key, samples_axis, labels)
-        outcome = make_design(
-            signals, method, options, overrides or (), warm_start, out, force
-        )
+        outcome = make_design(signals, method, options, overrides or (), warm_start, out, force)
     print(*outcome.lines, sep="\n")
     raise Exit(0 if outcome.complete else 1)
 

@@ -83,4 +83,4 @@ def scenario_file(tmp_path):
 @pytest.fixture
 def no_figures(monkeypatch):
     """Skip the drawing, which takes most of a tiny study's time."""
-    monkeypatch.setattr("cssim.study.report.write.paint", lambda results: [])
+    monkeypatch.setattr("cssim.study.report.figures.draw_figures", lambda results: [])

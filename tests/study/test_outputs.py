@@ -6,8 +6,8 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-import pytest
 import pandas as pd
+import pytest
 from matplotlib import font_manager, pyplot
 from matplotlib.figure import Figure
 
@@ -59,7 +59,9 @@ def test_a_phase_diagram_holds_the_table(study):
     results = cssim.run(study | change | {"sweep": {"signal.scale": [3, 0.5, 1, 2]}})
     metric = results.metrics["loud"]
     assert metric_plots.phase_key(results, metric) == "signal.scale"
-    mesh = metric_plots.phase_diagram(Figure(), results, metric, "signal.scale").axes[0].collections[0]
+    mesh = (
+        metric_plots.phase_diagram(Figure(), results, metric, "signal.scale").axes[0].collections[0]
+    )
     table = results.table.query("metric == 'loud'").pivot(
         index="signal.scale", columns="M", values="mean"
     )

@@ -74,7 +74,7 @@ def _fonts_with(letters: str) -> list[str]:
         # This font has every letter, but as a box.
         if not name.replace(" ", "").startswith("LastResort"):
             with suppress(OSError, RuntimeError, ValueError):  # The font is gone or damaged.
-                font_file = font_manager.findfont(font_manager.FontProperties([name]))
+                font_file = font_manager.findfont(font_manager.FontProperties(family=[name]))
                 lacks[name] = set(_missing_letters(letters, font_file))
     names = []
     missing = set(letters)
