@@ -2,76 +2,37 @@
 
 Work is cut into pieces by its size alone, each piece runs on one thread with BLAS held to that
 thread, and results come back in order. Unlike OpenMP beside a threaded BLAS, this survives a
-fork, and no idle pool spins against a busy one.
+fork, and no idle pool of threads spins against a busy one.
 """
 
 import os
 import threading
+import weakref
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ContextDecorator
-from contextvars import copy_context
+from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import Any, TypeVar
 
-import numba
+import joblib
 import scipy.linalg  # noqa: F401  (loads the BLAS that Numba calls, so that it is limited too)
+from numba.core.compiler_lock import global_compiler_lock
 from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_thread = threading.local()
+_may_share_out = ContextVar("may_share_out", default=True)
 
 
+@cache
 def thread_count() -> int:
-    """Return the number of threads to use: every core, or ``NUMBA_NUM_THREADS``."""
-    return int(vars(numba.config)["NUMBA_NUM_THREADS"])
+    """Return the number of threads to use: ``NUMBA_NUM_THREADS``, or else one for each core.
 
-
-@cache
-def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(max(1, thread_count() - 1), "cssim")
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pool.cache_clear)
-
-
-@cache
-def _blas() -> list[Any]:
-    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
-
-
-class _SerialBlas(ContextDecorator):
-    """Counts its users: the first to come limits BLAS, and the last to go restores it."""
-
-    def __init__(self) -> None:
-        self._lock, self._users = threading.Lock(), 0
-        self._before: list[int] = []
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._users:
-                self._before = [library.get_num_threads() for library in _blas()]
-                for library in _blas():
-                    library.set_num_threads(1)
-            self._users += 1
-
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._users -= 1
-            if not self._users:
-                for library, count in zip(_blas(), self._before, strict=True):
-                    library.set_num_threads(count)
-
-
-_serial = _SerialBlas()
-
-
-def serial_blas() -> _SerialBlas:
-    """Hold BLAS and LAPACK to one thread. May be nested, and used as a decorator."""
-    return _serial
+    Only the cores that this process may use count, under its affinity and its container's quota.
+    """
+    return max(1, int(os.environ.get("NUMBA_NUM_THREADS") or joblib.cpu_count()))
 
 
 def blocks(n: int, size: int) -> list[slice]:
@@ -85,18 +46,17 @@ def blocks(n: int, size: int) -> list[slice]:
 def thread_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """Return ``[function(item) for item in items]``, computed on all cores.
 
-    `function` should spend its time in kernels or BLAS. A call costs about 0.1 ms unless there
-    is one item, which runs in place, as does a call from inside another. All threads
-    have the caller's ``np.errstate``.
+    `function` should spend its time in kernels or BLAS, which release the GIL. Sharing out costs
+    about 0.1 ms. A single item runs in the calling thread, and so does a map inside another map.
+    All threads have the caller's ``np.errstate``.
     """
     if len(items) == 1:
-        return [function(items[0])]
+        with serial_blas():
+            return [function(items[0])]
     results: list[Any] = [None] * len(items)
     waiting = list(enumerate(items))[::-1]
-    nested = getattr(_thread, "working", False)
 
     def work() -> None:
-        _thread.working = True
         try:
             while True:
                 try:
@@ -105,16 +65,159 @@ def thread_map(function: Callable[[Item], Result], items: Sequence[Item]) -> lis
                     return
                 results[index] = function(item)
         finally:
-            waiting.clear()  # after an error or Ctrl-C the other threads stop too
-            _thread.working = nested
+            waiting.clear()  # After an error or Ctrl-C, the other threads stop too.
 
+    n_helpers = min(thread_count(), len(items)) - 1 if _may_share_out.get() else 0
     with serial_blas():
-        extra = 0 if nested else min(thread_count(), len(items)) - 1
-        others = [_pool().submit(copy_context().run, work) for _ in range(extra)]
+        helpers = [
+            _thread_pool().submit(copy_context().run, on_one_thread, work) for _ in range(n_helpers)
+        ]
         try:
-            work()
+            on_one_thread(work)
         finally:
-            for other in others:
-                if not other.cancel():
-                    other.result()
+            for helper in helpers:
+                if not helper.cancel():
+                    helper.result()
     return results
+
+
+def on_one_thread(function: Callable[[], Result]) -> Result:
+    """Call a function, and keep its BLAS calls and its thread maps on the calling thread."""
+    token = _may_share_out.set(False)
+    try:
+        with serial_blas():
+            return function()
+    finally:
+        _may_share_out.reset(token)
+
+
+@cache
+def _thread_pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(max(1, thread_count() - 1), "cssim")
+
+
+class ForkSafeLock:
+    """A re-entrant lock for use in ``with``, which a forked child finds free.
+
+    A child has only the thread that forked. An ordinary lock that another thread held at that
+    moment would never be released, so any lock that outlives a call should be one of these.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        _all_locks.add(self)
+
+    def __enter__(self) -> None:
+        self._lock.acquire()
+
+    def __exit__(self, *error: object) -> None:
+        self._lock.release()
+
+    def free_if_orphaned(self) -> None:
+        """In a new child, replace the lock if a thread that was left behind holds it."""
+        if self._lock.acquire(blocking=False):
+            self._lock.release()
+        else:
+            self._lock = threading.RLock()
+
+
+_all_locks: weakref.WeakSet[ForkSafeLock] = weakref.WeakSet()
+
+
+@cache
+def _blas_libraries() -> list[Any]:
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+
+
+def _has_limit_per_thread(library: Any) -> bool:
+    """Say whether each thread has its own limit. Otherwise one limit holds for the process."""
+    if library.internal_api == "openblas":
+        return bool(library.threading_layer == "openmp")
+    return bool(library.internal_api == "mkl")
+
+
+def _set_limit(library: Any, n_threads: int) -> None:
+    library.set_num_threads(n_threads)
+    # Since threadpoolctl 3.8, the thread that sets OpenBLAS's limit keeps all other threads from
+    # changing it, the user's too, until it gives up control.
+    if hasattr(library, "clear_controlling_thread"):
+        library.clear_controlling_thread()
+
+
+class _SerialBlas(ContextDecorator):
+    """Limits BLAS to one thread for its users, and restores the limits afterwards.
+
+    A thread restores its own limits when it leaves. Limits that hold for the whole process are
+    restored by the last thread to leave.
+    """
+
+    def __init__(self) -> None:
+        self.lock = ForkSafeLock()
+        self._depth: dict[int, int] = {}
+        self._saved_for_thread: dict[int, dict[Any, int]] = {}
+        self._saved_for_process: dict[Any, int] = {}
+
+    def __enter__(self) -> None:
+        thread = threading.get_ident()
+        with self.lock:
+            if thread not in self._depth:
+                own = self._saved_for_thread[thread] = {}
+                for library in _blas_libraries():
+                    saved = own if _has_limit_per_thread(library) else self._saved_for_process
+                    if library not in saved:
+                        saved[library] = library.get_num_threads()
+                        _set_limit(library, 1)
+            self._depth[thread] = self._depth.get(thread, 0) + 1
+
+    def __exit__(self, *error: object) -> None:
+        thread = threading.get_ident()
+        with self.lock:
+            self._depth[thread] -= 1
+            if self._depth[thread]:
+                return
+            del self._depth[thread]
+            limits = self._saved_for_thread.pop(thread)
+            if not self._depth:
+                limits |= self._saved_for_process
+                self._saved_for_process = {}
+            # Two libraries may share one OpenMP limit, so undo the changes in reverse.
+            for library, n_threads in reversed(limits.items()):
+                _set_limit(library, n_threads)
+
+    def forget_other_threads(self) -> None:
+        """In a new child, stop waiting for the threads that were left behind."""
+        thread = threading.get_ident()
+        self._depth = {thread: self._depth[thread]} if thread in self._depth else {}
+
+
+_serial_blas = _SerialBlas()
+
+
+def serial_blas() -> _SerialBlas:
+    """Hold BLAS and LAPACK to one thread. May be nested, and used as a decorator."""
+    return _serial_blas
+
+
+def _before_fork() -> None:
+    """Wait until no thread is compiling or changing a limit: a child could not finish either."""
+    global_compiler_lock.acquire()
+    _serial_blas.lock.__enter__()
+
+
+def _after_fork() -> None:
+    _serial_blas.lock.__exit__()
+    global_compiler_lock.release()
+
+
+def _after_fork_in_child() -> None:
+    for lock in _all_locks:
+        lock.free_if_orphaned()
+    _serial_blas.forget_other_threads()
+    _thread_pool.cache_clear()
+    _after_fork()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork_in_child
+    )

@@ -5,24 +5,24 @@ import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from cssim.core.bounds import Count, check
 from cssim.core.errors import InputError
 from cssim.core.progress import logger
-from cssim.core.validation import check_count
 from cssim.files.write import AnyPath, as_path
 from cssim.study.execution.local import Local
 from cssim.study.execution.loop import Execution
-from cssim.study.execution.record import closing_record, opening_record
+from cssim.study.execution.recording import finished_record, started_record
 from cssim.study.execution.remote import Cluster
 from cssim.study.planning.build import make_plan
-from cssim.study.planning.fingerprint import code_version
 from cssim.study.planning.plan import Plan
+from cssim.study.planning.versions import code_version
 from cssim.study.report.write import check_folder, write_outputs
 from cssim.study.results import Results
 from cssim.study.scenario.shipped import locate
 from cssim.study.scenario.sweep import ScenarioLike, read_settings
 from cssim.study.storage.store import Store
-from cssim.study.trials import data as source
 from cssim.study.trials.compiling import watch_compiler
+from cssim.study.trials.data import forget
 
 
 def run(
@@ -81,22 +81,21 @@ def plan_study(scenario: ScenarioLike, overrides: Mapping[str, Any] | Iterable[s
 def run_plan(plan: Plan, out: AnyPath | None, jobs: int | None, scheduler: str | None) -> Results:
     """Do a plan's work, and write its outputs if there is a folder for them."""
     start = time.perf_counter()
-    if jobs is not None:
-        check_count(jobs, "jobs")
-        if scheduler:
-            raise InputError("give jobs or a scheduler, not both: a cluster has its own workers")
+    check(jobs, "jobs", Count | None)
+    if jobs and scheduler:
+        raise InputError("give jobs or a scheduler, not both: a cluster has its own workers")
     folder = None if out is None else as_path(out)
     if folder:
         check_folder(folder, plan.inputs)
     try:
         with Cluster(scheduler) if scheduler else Local(jobs) as executor, Store(folder) as store:
-            record = opening_record(plan)
-            _mention_other_code(store)
-            number = store.put_run(record)
+            _review_earlier_work(store)
+            started = started_record(plan)
+            number = store.put_run(started)
             execution = Execution(plan, store, executor)
             execution.run()
             executor.close()
-            record |= closing_record(execution, time.perf_counter() - start)
+            record = finished_record(started, execution, time.perf_counter() - start)
             failures = execution.failures.values()
             if not execution.summary.trials and all(failure.is_bad_input for failure in failures):
                 nothing = Results(number, record, {})
@@ -107,11 +106,16 @@ def run_plan(plan: Plan, out: AnyPath | None, jobs: int | None, scheduler: str |
                 write_outputs(results, store, folder, plan.inputs)
             return results
     finally:
-        source.forget()
+        forget()
 
 
-def _mention_other_code(store: Store) -> None:
-    for run in store.runs()[-1:]:
-        if store.record(run)["versions"]["code"] != code_version():
-            message = "Run %d came from another release of cssim: it is kept, but not reused."
-            logger.info(message, run, extra={"keep": True})
+def _review_earlier_work(store: Store) -> None:
+    """Drop what is damaged, and tell the user of any stored work that will not be reused."""
+    n_damaged = store.drop_damaged()
+    if n_damaged:
+        message = f"{store.path} is damaged in {n_damaged:,} places: that work is done again"
+        warnings.warn(message, stacklevel=4)
+    runs = store.runs()
+    if runs and store.record(runs[-1])["versions"]["code"] != code_version():
+        message = "Run %d came from another release of cssim: it is kept, but not reused."
+        logger.info(message, runs[-1], extra={"keep": True})

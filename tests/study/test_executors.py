@@ -136,9 +136,9 @@ class Immediate(workers.Workers):
         super().__init__()
         self.bundles = []
 
-    def _submit(self, source, jobs):
+    def _submit(self, jobs, source, shared):
         self.bundles.append([(job.start, job.recipe.M) for job in pickle.loads(jobs)])
-        (future := Future()).set_result(workers._run(jobs, source))
+        (future := Future()).set_result(workers._run_bundle(jobs, source, shared))
         return future
 
 

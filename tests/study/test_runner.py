@@ -1,4 +1,5 @@
 import sqlite3
+from contextlib import closing
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from cssim.signals.dataset import Dataset
 from cssim.study.planning.fingerprint import fingerprint
 from cssim.study.report.write import redraw
 from cssim.study.scenario.adapters import Transformer
+from cssim.study.storage.database import Database
 from cssim.study.storage.store import Store
 from cssim.study.trials import fit_job as fits
 from cssim.study.trials.data import Source
@@ -114,13 +116,14 @@ def test_a_failed_point_is_reported_and_the_others_finish(study):
 
 def test_a_full_disk_keeps_finished_batches(study, tmp_path, monkeypatch):
     study |= {"trials": 2000}
-    prepare = Store._prepare
+    connect = Database._connect
+
+    def connect_to_a_small_disk(database):
+        connect(database)
+        database._connection.execute("PRAGMA max_page_count = 40")
+
     with monkeypatch.context() as patch:
-        patch.setattr(
-            Store,
-            "_prepare",
-            lambda s, _: (prepare(s, False), s._db.execute("PRAGMA max_page_count = 30")),
-        )
+        patch.setattr(Database, "_connect", connect_to_a_small_disk)
         with pytest.raises(OSError, match=r"disk is full\. Finished batches are kept"):
             cssim.run(study, tmp_path)
     resumed = cssim.run(study, tmp_path)
@@ -132,11 +135,11 @@ def test_a_store_in_use_or_of_another_format_is_refused(study, tmp_path):
     with Store(tmp_path), pytest.raises(cssim.InputError, match="another run is using"):
         cssim.run(study, tmp_path)
     for pragma, message in (
-        ("user_version", "format version 2"),
+        ("user_version", "format version 3"),
         ("application_id", "another program"),
     ):
         database = sqlite3.connect(tmp_path / "results.sqlite")
-        database.execute(f"PRAGMA {pragma} = 2")
+        database.execute(f"PRAGMA {pragma} = 3")
         database.close()
         with pytest.raises(cssim.InputError, match=message):
             cssim.run(study, tmp_path)
@@ -238,8 +241,9 @@ def test_an_interrupted_fit_stops_the_study_and_only_finished_ones_are_kept(
     for _ in range(2):
         with pytest.raises(KeyboardInterrupt):
             cssim.run(study, tmp_path)
-        with Store(tmp_path) as store:
-            assert [key[-2:] for (key,) in store._select("SELECT key FROM objects")] == ["/2"]
+        with closing(sqlite3.connect(tmp_path / "results.sqlite")) as database:
+            names = database.execute("SELECT name FROM items WHERE part = 'info'").fetchall()
+        assert [name[-2:] for (name,) in names] == ["/2"]
 
 
 def test_a_metric_that_never_applies_is_left_out(study, plugin):

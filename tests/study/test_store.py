@@ -50,6 +50,6 @@ def test_a_folder_that_cannot_be_written_is_only_read(folder, monkeypatch):
 
 def test_a_later_format_is_refused(folder):
     with closing(sqlite3.connect(folder / "results.sqlite")) as database:
-        database.execute("PRAGMA user_version = 2")
-    with pytest.raises(cssim.InputError, match="format version 2"):
+        database.execute("PRAGMA user_version = 3")
+    with pytest.raises(cssim.InputError, match="format version 3"):
         cssim.Results.load(folder)

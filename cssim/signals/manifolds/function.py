@@ -1,16 +1,16 @@
 """A user's own function as a manifold."""
 
-import threading
 from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from cssim.core.errors import InputError
+from cssim.core.parallel import ForkSafeLock
 from cssim.core.validation import Array, as_numbers
 from cssim.signals.manifolds.base import Manifold
 
-_one_caller = threading.RLock()  # a user's function need not be safe in threads
+_one_caller = ForkSafeLock()  # a user's function need not be safe in threads
 
 
 class FunctionManifold(Manifold):

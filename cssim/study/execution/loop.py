@@ -1,10 +1,10 @@
-"""Doing what a plan asks for and the store lacks: fits, then batches of trials, then pictures."""
+"""Doing what a plan asks for and the store lacks: priors, designs, trials, and then pictures."""
 
 import itertools
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -13,20 +13,20 @@ from cssim.core.progress import logger
 from cssim.core.validation import Array
 from cssim.study.estimates.aggregate import Summary
 from cssim.study.execution.local import Local
-from cssim.study.execution.remote import Work, Workers
+from cssim.study.execution.remote import Workers
+from cssim.study.execution.work import Work
 from cssim.study.planning.plan import Plan, Point, design_key
 from cssim.study.storage.store import Store
 from cssim.study.trials.fit_job import Fit, Stored
+from cssim.study.trials.learn_job import Learn
 from cssim.study.trials.score_job import Batch, Failure, Snapshot
 
+#: Batches are listed this many at a time, so that memory does not grow with the trials.
 _WORKS_AT_ONCE = 5000
+#: The most trials that go into a point's pictures, such as a histogram.
 _PICTURE_TRIALS = 2000
+#: The first, the middle and the last setting of a sweep get pictures.
 _PICTURED_SETTINGS = 3
-
-
-def _turn(point: Point) -> tuple[int, int]:
-    """Order points so that signals are dealt once for each layout, and long jobs come first."""
-    return -point.recipe.schedule.period, -(point.recipe.M or 0)
 
 
 class Execution:
@@ -43,153 +43,192 @@ class Execution:
     pictures : dict of Point to str
         The names of the points' pictures in the store.
     computed : int
-        The trials that were not in the store.
+        The number of trials that were not in the store.
     """
 
     def __init__(self, plan: Plan, store: Store, executor: Local | Workers) -> None:
-        self.plan, self.store, self.executor = plan, store, executor
+        self.plan = plan
+        self.store = store
+        self.executor = executor
         self.summary = Summary(store, {})
         self.failures: dict[str, Failure] = {}
         self.notes: dict[str, list[str]] = defaultdict(list)
         self.pictures: dict[Point, str] = {}
-        self.computed = self._done = self._total = 0
-        self._what = ""
+        self.computed = 0
+        # All batches hold the same object for one prior, so it is sent to a worker only once.
+        self._prior = cache(store.arrays)
 
     def run(self) -> None:
         """Do all the work."""
-        self._fit()
+        self._learn_priors()
+        self._fit_designs()
         trials = self.summary.trials
         active = [point for point in self.plan.points if self._has_designs(point)]
-        for stage in itertools.count():
-            if not active:
-                break
+        stage = 0
+        while active:
             trials.update({point: point.checkpoints[stage] for point in active})
             self._score(active)
             for point in active:
                 if point.key in self.failures:
                     del trials[point]
-            active = [p for p in active if p in trials and self._needs_more(p, stage)]
-        self._picture()
+            active = [p for p in active if p in trials and self._needs_more_trials(p, stage)]
+            stage += 1
+        self._make_pictures()
 
-    def _start(self, total: int, what: str) -> None:
-        self._done, self._total, self._what = 0, total, what
-        if total:
-            self._advance(0)
+    def _fail(self, points: list[Point], failure: Failure) -> None:
+        for point in points:
+            self.failures.setdefault(point.key, failure)
 
-    def _advance(self, count: int) -> None:
-        self._done += count
-        extra = {"done": self._done, "total": self._total}
-        logger.info("%s: %s of %s", self._what, f"{self._done:,}", f"{self._total:,}", extra=extra)
-
-    def _fit(self) -> None:
-        """Fit each missing design once, for all the points that share it."""
-        groups: dict[str, dict[int | None, list[Point]]] = defaultdict(lambda: defaultdict(list))
-        jobs = {}
+    def _learn_priors(self) -> None:
+        """Learn each missing prior once, for all the points that share it."""
+        users: dict[str, list[Point]] = defaultdict(list)
         for point in self.plan.points:
-            for draw, (fit, key) in enumerate(zip(point.fits, point.design_keys, strict=True)):
-                if self.store.info(key) is None:
-                    groups[fit][point.recipe.M].append(point)
-                    jobs[fit] = point, draw
+            for key in point.priors:
+                if key not in self.store:
+                    users[key].append(point)
+        progress = _Progress("Priors", len(users))
 
-        def finish(fit: str, results: Any) -> None:
-            results = [results] * len(groups[fit]) if isinstance(results, Failure) else results
-            for (M, points), result in zip(groups[fit].items(), results, strict=True):
-                if isinstance(result, Failure):
-                    self.failures.update({point.key: result for point in points})
-                else:
-                    self.store.add_object(design_key(fit, M), *result)
-            self._advance(len(results))
+        def finish(key: str, result: Any) -> None:
+            if isinstance(result, Failure):
+                self._fail(users[key], result)
+            else:
+                self.store.add_object(key, {}, result)
+            progress.advance(1)
 
-        def keep(fit: str, M: int | None, design: Stored) -> None:
-            with suppress(OSError):  # `finish` meets it again, and ends the run
+        works = []
+        for key, (point, *_) in users.items():
+            make = partial(Learn, point.recipe, point.priors.index(key))
+            works.append(Work(point.source, make, partial(finish, key)))
+        self.executor.run(works)
+
+    def _fit_designs(self) -> None:
+        """Fit each missing design once, for all the points that share it.
+
+        One job makes a fit's matrices for all values of M, because they have work in common.
+        """
+        users: dict[str, dict[int | None, list[Point]]] = defaultdict(lambda: defaultdict(list))
+        examples: dict[str, tuple[Point, int]] = {}  # A point and a draw that need each fit.
+        for point in self.plan.points:
+            for draw, fit in enumerate(point.fits):
+                is_missing = design_key(fit, point.recipe.M) not in self.store
+                if is_missing and point.key not in self.failures:
+                    users[fit][point.recipe.M].append(point)
+                    examples[fit] = point, draw
+        progress = _Progress("Designs", sum(map(len, users.values())))
+
+        def keep_at_once(fit: str, M: int | None, design: Stored) -> None:
+            with suppress(OSError):  # `finish` meets the same error, and ends the run with it.
                 self.store.add_object(design_key(fit, M), *design)
 
         def make(fit: str) -> Fit | None:
-            (point, draw), points = jobs[fit], itertools.chain(*groups[fit].values())
-            wanted = any(point.key not in self.failures for point in points)
-            return (
-                Fit(point.recipe, draw, list(groups[fit]), partial(keep, fit)) if wanted else None
-            )
+            if all(point.key in self.failures for point in itertools.chain(*users[fit].values())):
+                return None
+            point, draw = examples[fit]
+            return Fit(point.recipe, draw, list(users[fit]), partial(keep_at_once, fit))
 
-        self._start(sum(map(len, groups.values())), "Designs")
+        def finish(fit: str, results: Any) -> None:
+            if isinstance(results, Failure):
+                results = [results] * len(users[fit])
+            for (M, points), result in zip(users[fit].items(), results, strict=True):
+                if isinstance(result, Failure):
+                    self._fail(points, result)
+                else:
+                    self.store.add_object(design_key(fit, M), *result)
+            progress.advance(len(results))
+
         self.executor.run(
-            Work(point.source, partial(make, fit), partial(finish, fit), at_home=point.reads_files)
-            for fit, (point, _) in jobs.items()
+            Work(
+                point.source,
+                partial(make, fit),
+                partial(finish, fit),
+                reads_files=point.reads_files,
+            )
+            for fit, (point, _) in examples.items()
         )
 
     def _has_designs(self, point: Point) -> bool:
+        """Say whether a point has all its matrices. A design that missed its delta has none."""
         return point.key not in self.failures and all(
             self.store.info(key)["rows"] for key in point.design_keys
         )
 
     def _score(self, points: list[Point]) -> None:
-        """Bring points up to their numbers of trials, in an order that reuses test signals."""
-        goals: dict[str, Point] = {}
-        for point in sorted(points, key=self.summary.trials.__getitem__):
-            goals[point.key] = point  # a sweep over another design's key repeats a point
-        shared: dict[Any, list[Point]] = defaultdict(list)
-        for point in sorted(goals.values(), key=_turn):
-            shared[point.source, point.batch_size, point.recipe.task.uses_pairs].append(point)
-        gaps = {point: self._gaps(point) for point in goals.values()}
+        """Bring points up to their numbers of trials."""
+        # A sweep over one design's key repeats the points of the others. Of equal points, the
+        # one with the most trials is scored.
+        distinct = {
+            point.key: point for point in sorted(points, key=self.summary.trials.__getitem__)
+        }
+        # Large M comes first, so that no long job is left running alone at the end.
+        ordered = sorted(distinct.values(), key=lambda point: -(point.recipe.M or 0))
+        gaps = {point: self._missing_trials(point) for point in ordered}
+        total = sum(stop - start for spans in gaps.values() for start, stop in spans)
+        progress = _Progress("Trials", total)
 
-        def works() -> Iterator[Work]:
-            for (source, size, pairs), group in shared.items():
-                for low in range(0, max(self.summary.trials[point] for point in group), size):
-                    for point in group:
-                        for a, b in gaps[point]:
-                            if (start := max(a, low)) < (stop := min(b, low + size)):
-                                make = partial(self._job, Batch, point, start, stop)
-                                finish = partial(self._keep, point, start, stop)
-                                signals = source, start, stop, pairs
-                                threaded = point.recipe.thread_safe
-                                yield Work(source, make, finish, threaded, signals=signals)
+        def finish(point: Point, start: int, stop: int, result: Any) -> None:
+            if isinstance(result, Failure):
+                self._fail([point], result)
+            else:
+                self.store.add_batch(point.key, start, *result)
+                self.computed += stop - start
+            progress.advance(stop - start)
 
-        self._start(sum(b - a for spans in gaps.values() for a, b in spans), "Trials")
-        waiting = works()
-        while some := list(itertools.islice(waiting, _WORKS_AT_ONCE)):
+        works = (
+            self._trial_work(Batch, point, start, stop, partial(finish, point, start, stop))
+            for point, start, stop in _batches(gaps)
+        )
+        while some := list(itertools.islice(works, _WORKS_AT_ONCE)):
             self.executor.run(some)
 
-    def _gaps(self, point: Point) -> list[tuple[int, int]]:
+    def _missing_trials(self, point: Point) -> list[tuple[int, int]]:
+        """Return the start and stop of each stretch of a point's trials that the store lacks."""
         goal = self.summary.trials[point]
         stored = self.store.batches(point.key, goal)
-        spans = zip([0] + [b[1] for b in stored], [b[0] for b in stored] + [goal], strict=True)
-        return [(start, stop) for start, stop in spans if start < stop]
+        starts = [0] + [batch.stop for batch in stored]
+        stops = [batch.start for batch in stored] + [goal]
+        return [(start, stop) for start, stop in zip(starts, stops, strict=True) if start < stop]
 
-    def _job(self, kind: type[Batch], point: Point, start: int, stop: int) -> Batch | None:
-        if point.key in self.failures:
-            return None
-        matrices: dict[int, Array] = {}
-        if keys := point.design_keys:
-            draws = np.arange(start, min(stop, start + len(keys))) % len(keys)
-            matrices = {draw: self.store.arrays(keys[draw])[0] for draw in draws.tolist()}
-        return kind(point.recipe, start, stop, matrices)
+    def _trial_work(
+        self, kind: type[Batch], point: Point, start: int, stop: int, finish: Any
+    ) -> Work:
+        """Return the work of a batch or a snapshot, with the matrices and priors that it meets."""
+        prior_keys = _taking_turns(point.priors, start, stop)
+        shared = {key: self._prior(key) for key in prior_keys.values()}
 
-    def _keep(self, point: Point, start: int, stop: int, result: Any) -> None:
-        if isinstance(result, Failure):
-            self.failures.setdefault(point.key, result)
-        else:
-            self.store.add_batch(point.key, start, *result)
-            self.computed += stop - start
-        self._advance(stop - start)
+        def make() -> Batch | None:
+            if point.key in self.failures:
+                return None
+            design_keys = _taking_turns(point.design_keys, start, stop)
+            matrices: dict[int, Array] = {
+                draw: self.store.arrays(key)[0] for draw, key in design_keys.items()
+            }
+            priors = {repeat: shared[key] for repeat, key in prior_keys.items()}
+            return kind(point.recipe, start, stop, matrices, priors)
 
-    def _needs_more(self, point: Point, stage: int) -> bool:
-        """Return whether adaptive trials go on: for the targets' metrics, or else the main one."""
-        scenario, metrics = point.setting.scenario, point.recipe.metrics
+        signals = point.source, start, stop, point.recipe.task.uses_pairs
+        return Work(
+            point.source, make, finish, point.recipe.thread_safe, signals=signals, shared=shared
+        )
+
+    def _needs_more_trials(self, point: Point, stage: int) -> bool:
+        """Say whether adaptive trials go on, by the targets' metrics or else by the main one."""
         if len(point.checkpoints) == 1:
             return False
-        for metric in [m for m in metrics if m.name in (scenario.target or ())] or metrics[:1]:
+        scenario = point.setting.scenario
+        metrics = point.recipe.metrics
+        judged = [metric for metric in metrics if metric.name in (scenario.target or ())]
+        for metric in judged or metrics[:1]:
             mean, low, high, _ = self.summary.estimate(point, metric)
-            if not (high - low) / 2 <= scenario.trials.precision * abs(mean):
-                if stage + 1 < len(point.checkpoints):
-                    return True
-                self.notes[point.key].append(
-                    f"the most trials gave less precision in {metric.name} than asked"
-                )
+            if (high - low) / 2 <= scenario.trials.precision * abs(mean):
+                continue
+            if stage + 1 < len(point.checkpoints):
+                return True
+            note = f"the most trials gave less precision in {metric.name} than asked"
+            self.notes[point.key].append(note)
         return False
 
-    def _picture(self) -> None:
-        """Make pictures for the first, the middle and the last setting."""
-        settings, works = self.plan.settings, {}
+    def _make_pictures(self) -> None:
+        settings = self.plan.settings
         chosen = np.linspace(0, len(settings) - 1, _PICTURED_SETTINGS).round()
         shown = {id(settings[int(index)]) for index in chosen}
 
@@ -197,15 +236,59 @@ class Execution:
             if isinstance(result, Failure):
                 self.notes[point.key].append(f"no pictures: {result.message}")
             else:
-                self.store.add_object(key, *result)
+                self.store.add_object(key, {}, result)
 
-        for point, n in self.summary.trials.items():
+        works = {}
+        for point, n_trials in self.summary.trials.items():
             if point.pictured and id(point.setting) in shown:
-                stop = min(n, point.batch_size, _PICTURE_TRIALS)
-                self.pictures[point] = key = f"{point.key}/pictures/{stop}"
-                if self.store.info(key) is None:
-                    make = partial(self._job, Snapshot, point, 0, stop)
-                    works[key] = Work(
-                        point.source, make, partial(finish, point, key), point.recipe.thread_safe
-                    )
+                stop = min(n_trials, point.batch_size, _PICTURE_TRIALS)
+                key = f"{point.key}/pictures/{stop}"
+                self.pictures[point] = key
+                if key not in self.store:
+                    keep = partial(finish, point, key)
+                    works[key] = self._trial_work(Snapshot, point, 0, stop, keep)
         self.executor.run(works.values())
+
+
+def _taking_turns(keys: list[str], start: int, stop: int) -> dict[int, str]:
+    """Return the keys that some trials meet, by position, if trial t meets key t modulo n."""
+    trials = range(start, min(stop, start + len(keys)))
+    return {trial % len(keys): keys[trial % len(keys)] for trial in trials}
+
+
+def _batches(gaps: dict[Point, list[tuple[int, int]]]) -> Iterator[tuple[Point, int, int]]:
+    """Cut the missing trials into batches, and yield the point, start and stop of each.
+
+    Batches that use the same test signals follow each other, so the signals are drawn only once.
+    """
+    groups: dict[Any, list[Point]] = defaultdict(list)
+    for point, spans in gaps.items():
+        if spans:
+            groups[point.source, point.recipe.task.uses_pairs, point.batch_size].append(point)
+    for points in groups.values():
+        size = points[0].batch_size
+        end = max(gaps[point][-1][1] for point in points)
+        for first in range(0, end, size):
+            for point in points:
+                for gap_start, gap_stop in gaps[point]:
+                    start = max(gap_start, first)
+                    stop = min(gap_stop, first + size)
+                    if start < stop:
+                        yield point, start, stop
+
+
+class _Progress:
+    """Counts one stage of a run, for the log and the progress bar."""
+
+    def __init__(self, what: str, total: int) -> None:
+        self.what = what
+        self.total = total
+        self.done = 0
+        if total:
+            self.advance(0)
+
+    def advance(self, count: int) -> None:
+        """Add to the count of finished work."""
+        self.done += count
+        extra = {"done": self.done, "total": self.total}
+        logger.info("%s: %s of %s", self.what, f"{self.done:,}", f"{self.total:,}", extra=extra)

@@ -3,151 +3,195 @@
 import math
 import os
 import pickle
+import shutil
+import signal
 import tempfile
+import threading
 import time
 import warnings
 from collections import deque
-from collections.abc import Callable, Iterable
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from collections.abc import Iterable, Mapping
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Future, wait
 from contextlib import ExitStack
-from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-import cloudpickle
+import psutil
+from joblib.externals.loky import ProcessPoolExecutor
 
 from cssim.core.errors import InputError
-from cssim.core.parallel import thread_count, thread_map
+from cssim.core.parallel import on_one_thread, thread_count
 from cssim.core.progress import logger
-from cssim.study.planning.fingerprint import code_version
-from cssim.study.startup import start_worker
+from cssim.study.execution.work import Work, deserialise, serialise
+from cssim.study.planning.versions import code_version
 from cssim.study.trials.compiling import work_clock
 from cssim.study.trials.data import Source
 from cssim.study.trials.score_job import Failure, attempt
 
-_THREAD_VARIABLES = ["NUMBA", "OMP", "OPENBLAS", "MKL", "BLIS"]
+_THREADED_LIBRARIES = ["NUMBA", "OMP", "OPENBLAS", "MKL", "BLIS"]
 #: The most seconds of work that travel together, and so are lost if the run is killed.
 _BUNDLE_SECONDS = 2.0
 
-
-@dataclass(frozen=True)
-class Work:
-    """A job that is waiting.
-
-    Attributes
-    ----------
-    source : Source
-    make : callable
-        Returns the job, or None if it is no longer wanted. Its matrices are loaded only then.
-    finish : callable
-        Takes the job's result or `Failure`; never called on two threads at once.
-    threaded : bool
-        Whether it may share a process with other jobs that are running.
-    at_home : bool
-        Whether it needs the user's files, which workers may not see.
-    signals : object, optional
-        Equal for jobs that use the same test signals, which a worker then draws only once.
-    """
-
-    source: Source
-    make: Callable[[], Any]
-    finish: Callable[[Any], None]
-    threaded: bool = False
-    at_home: bool = False
-    signals: Any = None
+#: What a worker sends back: the results of a bundle of jobs, and the seconds that they took.
+Answer = tuple[list[Any], float]
 
 
 class Workers(ExitStack):
-    """Runs jobs elsewhere, with few enough on their way that memory stays flat."""
+    """Runs jobs elsewhere, with few enough on their way that memory stays flat.
+
+    Jobs that use the same test signals travel together, as a bundle.
+
+    Attributes
+    ----------
+    window : int
+        The most bundles that are on their way at once.
+    """
 
     window = 2
 
-    def _submit(self, source: Source, jobs: bytes) -> Future[Any]:
+    def _submit(self, jobs: bytes, source: Source, shared: Mapping[str, Any]) -> Future[Answer]:
+        """Send a serialised bundle to a worker."""
         raise NotImplementedError
 
     def _restart(self) -> None:
-        raise OSError("the workers were lost. Finished batches are kept: run the command again")
+        """Replace the workers after they were lost."""
+        raise NotImplementedError
+
+    def _check_connection(self) -> None:
+        """Raise an error if no answer can come any more."""
 
     def run(self, works: Iterable[Work]) -> None:
         """Run all jobs. Those on their way when a worker died are tried again, one by one."""
         waiting = deque[Work]()
         for work in works:
-            if not work.at_home:
+            if work.reads_files:
+                work.run_here()
+            else:
                 waiting.append(work)
-            elif (job := work.make()) is not None:
-                work.finish(attempt(job, work.source))
         while waiting:
             for work in self._drain(waiting):
-                if self._drain(deque([work])):
+                lost_again = self._drain(deque([work]))
+                if lost_again:
                     work.finish(Failure("its worker process died: out of memory, or a crash"))
 
     def _drain(self, waiting: deque[Work]) -> list[Work]:
         """Run jobs until none is left or the pool breaks; return those that were lost."""
-        running: dict[Future[Any], list[Work]] = {}
+        running: dict[Future[Answer], list[Work]] = {}
         lost: list[Work] = []
-        seconds = math.inf  # that a job took lately
+        seconds_per_job = math.inf
         while running or (waiting and not lost):
             while waiting and not lost and len(running) < self.window:
-                most = min(_BUNDLE_SECONDS / seconds, len(waiting) / (2 * self.window))
-                if works := _take(waiting, most):
-                    bundle, jobs = map(list, zip(*works, strict=True))
-                    try:
-                        running[self._submit(bundle[0].source, serialise(jobs))] = bundle
-                    except BrokenExecutor:
-                        lost += bundle
-            for future in wait(running, 1, FIRST_COMPLETED).done:
-                bundle, error = running.pop(future), future.exception()
-                if isinstance(error, KeyboardInterrupt):
-                    raise error
-                if isinstance(error, BrokenExecutor):
+                # Bundles shrink towards the end, so that all workers finish at about one time.
+                most = min(_BUNDLE_SECONDS / seconds_per_job, len(waiting) / (2 * self.window))
+                bundle, jobs = _take_bundle(waiting, most)
+                if not bundle:
+                    continue
+                shared = {key: item for work in bundle for key, item in work.shared.items()}
+                try:
+                    future = self._submit(serialise(jobs, shared), bundle[0].source, shared)
+                    running[future] = bundle
+                except BrokenExecutor:
+                    lost += bundle
+            for future in wait(running, timeout=1, return_when=FIRST_COMPLETED).done:
+                bundle = running.pop(future)
+                try:
+                    results, seconds = future.result()
+                    seconds_per_job = max(1e-4, seconds / len(bundle))
+                except (BrokenExecutor, CancelledError):
                     lost += bundle
                     continue
-                results = [Failure.of(error)] * len(bundle) if error else future.result()[0]
-                seconds = seconds if error else max(1e-4, future.result()[1] / len(bundle))
+                except Exception as error:
+                    results = [Failure.of(error)] * len(bundle)
                 for work, result in zip(bundle, results, strict=True):
                     work.finish(result)
+            self._check_connection()
         if lost:
             self._restart()
         return lost
 
 
-def _take(waiting: deque[Work], most: float) -> list[tuple[Work, Any]]:
-    """Take the next work, and up to `most` in all that share its signals; each with its job."""
+def _take_bundle(waiting: deque[Work], most: float) -> tuple[list[Work], list[Any]]:
+    """Take the next work, and up to `most` in all that share its signals; and make their jobs."""
     works = [waiting.popleft()]
     while works[0].signals and len(works) + 1 <= most and waiting[0].signals == works[0].signals:
         works.append(waiting.popleft())
-    return [(work, job) for work in works if (job := work.make()) is not None]
+    jobs = [work.make() for work in works]
+    wanted = [index for index, job in enumerate(jobs) if job is not None]
+    return [works[index] for index in wanted], [jobs[index] for index in wanted]
+
+
+def _run_bundle(jobs: bytes, source: Source, shared: Mapping[str, Any]) -> Answer:
+    start = work_clock()
+    results = [attempt(job, source) for job in deserialise(jobs, shared)]
+    return results, work_clock() - start
 
 
 class Pool(Workers):
-    """Local processes that share the cores out. They never import the user's main script."""
+    """Local processes that share the cores out. They never import the user's main script.
+
+    Sources and shared objects reach them through files in a temporary folder.
+    """
 
     def __init__(self, size: int) -> None:
         super().__init__()
-        self.size, self.window = size, 2 * size
+        self.size = size
+        self.window = 2 * size
         self._folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="cssim-")))
+        self._files: dict[str, Path] = {}
         self._executor: Any = None
         self._restart()
         self.callback(lambda: self._executor.shutdown(kill_workers=True))
 
     def _restart(self) -> None:
-        from joblib.externals.loky import ProcessPoolExecutor
-
         if self._executor:
             self._executor.shutdown(kill_workers=True)
-        threads = str(max(1, thread_count() // self.size))
+        n_threads = max(1, thread_count() // self.size)
         self._executor = ProcessPoolExecutor(
             self.size,
-            initializer=start_worker,
+            initializer=_start_pool_worker,
             initargs=(os.getpid(), self._folder),
-            env={f"{name}_NUM_THREADS": threads for name in _THREAD_VARIABLES},
+            env={f"{name}_NUM_THREADS": str(n_threads) for name in _THREADED_LIBRARIES},
         )
 
-    def _submit(self, source: Source, jobs: bytes) -> Future[Any]:
-        if not (path := self._folder / source.key).exists():
-            path.write_bytes(serialise(source))
-        return self._executor.submit(_run_in_pool, jobs, path)
+    def _submit(self, jobs: bytes, source: Source, shared: Mapping[str, Any]) -> Future[Answer]:
+        files = {key: self._file(key, item) for key, item in shared.items()}
+        return self._executor.submit(_run_in_pool, jobs, self._file(source.key, source), files)
+
+    def _file(self, key: str, value: Any) -> Path:
+        if key not in self._files:
+            path = self._folder / str(len(self._files))
+            path.write_bytes(serialise(value))
+            self._files[key] = path
+        return self._files[key]
+
+
+def _start_pool_worker(run_pid: int, folder: Path) -> None:
+    """Make a worker leave Ctrl-C to the run, and end if the run is killed."""
+    first_parent = os.getppid()
+
+    def end_with_the_run() -> None:
+        while psutil.pid_exists(run_pid) and os.getppid() == first_parent:
+            time.sleep(0.5)
+        shutil.rmtree(folder, ignore_errors=True)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=end_with_the_run, daemon=True).start()
+
+
+def _load(path: Path) -> Any:
+    return pickle.loads(path.read_bytes())
+
+
+# A source holds a whole data set, so a worker keeps fewer of those.
+_load_source = lru_cache(maxsize=2)(_load)
+_load_shared = lru_cache(maxsize=16)(_load)
+
+
+def _run_in_pool(jobs: bytes, source: Path, files: dict[str, Path]) -> Answer:
+    shared = {key: _load_shared(path) for key, path in files.items()}
+    return _run_bundle(jobs, _load_source(source), shared)
 
 
 class Cluster(Workers):
@@ -163,52 +207,55 @@ class Cluster(Workers):
             self._client = self.enter_context(Client(address, set_as_default=False))
         except (OSError, ValueError) as error:
             raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None
+        self._address = address
         if not self._client.nthreads():
             logger.info("Waiting for a worker to join %s", address, extra={"keep": True})
             self._client.wait_for_workers(1)
         self._executor = self._client.get_executor(pure=False)
-        self._sources: dict[str, Any] = {}
-        self._counted = -1e9
+        self._sent: dict[str, Any] = {}
+        self._counted_at = -math.inf
 
-    def _submit(self, source: Source, jobs: bytes) -> Future[Any]:
-        if time.monotonic() > self._counted + 2:  # workers come and go
-            self.window = 3 * max(1, sum(self._client.nthreads().values()))
-            self._counted = time.monotonic()
-        if source.key not in self._sources:
-            with warnings.catch_warnings():  # a task, unlike scattered data, outlives a worker
+    def _submit(self, jobs: bytes, source: Source, shared: Mapping[str, Any]) -> Future[Answer]:
+        try:
+            if time.monotonic() > self._counted_at + 2:  # Workers come and go.
+                self.window = 3 * max(1, sum(self._client.nthreads().values()))
+                self._counted_at = time.monotonic()
+            sent = [self._send(key, item) for key, item in {source.key: source, **shared}.items()]
+            return self._executor.submit(_run_in_cluster, code_version(), jobs, [*shared], *sent)
+        except OSError:
+            raise self._scheduler_lost() from None
+        except Exception:  # Dask raises several kinds of error once its client has closed.
+            self._check_connection()
+            raise
+
+    def _send(self, key: str, value: Any) -> Any:
+        """Return the future of a value on the cluster, and send it there the first time."""
+        if key not in self._sent:
+            # Unlike scattered data, the result of a task is made again if its worker dies.
+            with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "Sending large graph")
-                self._sources[source.key] = self._client.submit(
-                    pickle.loads, serialise(source), pure=False
-                )
-        shared = self._sources[source.key]
-        return self._executor.submit(_run_in_cluster, jobs, shared, code_version())
+                self._sent[key] = self._client.submit(pickle.loads, serialise(value), pure=False)
+        return self._sent[key]
+
+    def _check_connection(self) -> None:
+        if self._client.status != "running":
+            raise self._scheduler_lost() from None
+
+    def _restart(self) -> None:
+        # Dask replaces dead workers itself. Jobs are lost only when the scheduler gives them up.
+        raise self._scheduler_lost()
+
+    def _scheduler_lost(self) -> OSError:
+        return OSError(
+            f"the Dask scheduler at {self._address} closed or restarted during the run. Finished "
+            "batches are kept: run the same command again to resume"
+        )
 
 
-def serialise(value: Any) -> bytes:
-    """Return a value as workers receive it."""
-    try:
-        return cloudpickle.dumps(value)
-    except (TypeError, pickle.PicklingError) as error:
-        raise InputError(f"a component cannot be sent to workers ({error}); use one job") from None
-
-
-@lru_cache(maxsize=2)
-def _load_source(path: Path) -> Any:
-    return pickle.loads(path.read_bytes())
-
-
-def _run(jobs: bytes, source: Source) -> tuple[list[Any], float]:
-    """Return the results of a bundle of jobs, and the seconds that they took."""
-    start = work_clock()
-    return [attempt(job, source) for job in pickle.loads(jobs)], work_clock() - start
-
-
-def _run_in_pool(jobs: bytes, source: Path) -> Any:
-    return _run(jobs, _load_source(source))
-
-
-def _run_in_cluster(jobs: bytes, source: Source, version: str) -> Any:
+def _run_in_cluster(
+    version: str, jobs: bytes, keys: list[str], source: Source, *shared: Any
+) -> Answer:
     if version != code_version():
         raise RuntimeError("a worker has another version of cssim; install the same one everywhere")
-    # Dask gives each job one thread. Inside a map, the job's own maps stay on that thread.
-    return thread_map(lambda work: work and _run(work, source), [jobs, b""])[0]
+    # Dask counts one thread for each job.
+    return on_one_thread(lambda: _run_bundle(jobs, source, dict(zip(keys, shared, strict=True))))

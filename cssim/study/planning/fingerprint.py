@@ -1,148 +1,250 @@
-"""Naming work by its content, so that results are reused exactly when nothing has changed."""
+"""Naming work by its content, so that results are reused only when nothing has changed.
 
+Values are pickled into a hash, and the pickle is never loaded. Pickle writes code and files by
+their names alone, so this module replaces those by a description of what they contain.
+"""
+
+import copyreg
+import dis
 import hashlib
-import io
+import os
 import pickle
-import site
+import secrets
 import sys
-import sysconfig
-from collections.abc import Callable
+import threading
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
+from types import (
+    CodeType,
+    FunctionType,
+    GetSetDescriptorType,
+    MappingProxyType,
+    ModuleType,
+    SimpleNamespace,
+)
 from typing import Any
 
 import numpy as np
 
-import cssim
-from cssim.core.parallel import blocks, thread_map
+from cssim.core.parallel import ForkSafeLock
+from cssim.core.progress import logger
 from cssim.files.read import source_files
+from cssim.study.planning.versions import code_version, library_version, source_digest
 
-_INSTALLED = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
-_BOOKKEEPING = ("__slotnames__", "_abc_impl", "__dict__", "__weakref__", "__doc__", "__dataclass")
+__all__ = ["code_version", "fingerprint"]
+
+#: Objects that pickle refuses, but which hold nothing that could change a result.
+_WITHOUT_CONTENT = (
+    type(threading.Lock()),
+    type(threading.RLock()),
+    ForkSafeLock,
+    GetSetDescriptorType,
+)
+#: What Python itself notes in a class or a module. None of it changes what the code computes.
+_BOOKKEEPING = (
+    *("__annotat", "__builtins__", "__cached__", "__dataclass", "__doc__", "__file__"),
+    *("__firstlineno__", "__loader__", "__path__", "__slotnames__", "__spec__"),
+    *("__warningregistry__", "_abc_impl"),
+)
+#: With these, a function may run code that cannot be found by reading it.
+_DYNAMIC_BUILTINS = {"__import__", "eval", "exec", "globals"}
+_DYNAMIC_IMPORTS = {"import_module", "exec_module", "run_module", "run_path"}
 
 
 def fingerprint(*values: Any, files: dict[Path, str] | None = None) -> str:
     """Return a hash of some values that is the same in every process.
 
-    A path counts as its file's content. A function or class of the user's counts as its code and
-    all that the code refers to; an installed one as its name and its module's source.
-    `files` remembers the hashes of files from one call to the next.
+    A path counts as its file's content. A library's function or class counts as its name and the
+    library's version. The user's own counts as its code and all that the code refers to or
+    imports. If some part cannot be hashed with certainty, the result is a name never used before.
+
+    Parameters
+    ----------
+    *values : object
+    files : dict, optional
+        Gains the hash of each path that is met, and saves reading it again in the next call.
     """
-    buffer, files = io.BytesIO(), {} if files is None else files
+    files = {} if files is None else files
     try:
-        _Hasher(buffer, set(), files, acyclic=True).dump(values)
-    except (RecursionError, ValueError):  # an object that contains itself
-        buffer = io.BytesIO()
-        _Hasher(buffer, set(), files, acyclic=False).dump(values)
-    return hashlib.sha256(buffer.getbuffer()).hexdigest()[:32]
+        try:
+            return _Hasher(files, allow_cycles=False).digest(values)[:32]
+        except (RecursionError, ValueError):  # Some object contains itself.
+            return _Hasher(files, allow_cycles=True).digest(values)[:32]
+    except Exception as error:  # Users' objects may raise anything when they are pickled.
+        _say_not_reused(str(error))
+        return secrets.token_hex(16)
 
 
 @cache
-def code_version() -> str:
-    """Return a hash of cssim's source. Results of other code are kept, but never reused."""
-    files = sorted(Path(cssim.__file__).parent.rglob("*.py"))
-    return hashlib.sha256("".join(map(_digest, files)).encode()).hexdigest()[:16]
+def _say_not_reused(reason: str) -> None:
+    message = "A component cannot be hashed (%s), so its results are computed afresh in every run."
+    logger.info(message, reason, extra={"keep": True})
 
 
-def _digest(path: Path) -> str:
-    def read(part: slice) -> bytes:
-        with path.open("rb") as file:
-            file.seek(part.start)
-            return file.read(part.stop - part.start)
+class _Hasher:
+    """Hashes the values of one fingerprint, and each definition inside them only once."""
 
-    return _hash(path.stat().st_size, read)
+    def __init__(self, files: dict[Path, str], allow_cycles: bool) -> None:
+        self.files = files
+        self.allow_cycles = allow_cycles
+        self._definitions: dict[Any, str] = {}
 
+    def digest(self, value: Any) -> str:
+        """Return the hash of a value."""
+        digest = hashlib.sha256()
+        pickler = _Pickler(SimpleNamespace(write=digest.update), protocol=5)
+        pickler.hasher = self
+        # A fast pickler does not track shared parts, so equal values give equal bytes.
+        pickler.fast = not self.allow_cycles
+        pickler.dump(value)
+        return digest.hexdigest()
 
-def _hash(size: int, read: Callable[[slice], Any]) -> str:
-    """Return a hash of `size` bytes, which all cores read and hash in pieces."""
-    pieces = thread_map(lambda part: hashlib.sha256(read(part)).digest(), blocks(size, 2**19))
-    return hashlib.sha256(b"".join(pieces)).hexdigest()
-
-
-def _module_digest(module: ModuleType | None) -> str:
-    path = Path(getattr(module, "__file__", None) or "")
-    return _digest(path) if path.suffix == ".py" and path.is_file() else ""
-
-
-def _is_installed(name: str) -> bool:
-    file = getattr(sys.modules.get(name), "__file__", None)
-    if file is None:
-        return name.partition(".")[0] in sys.stdlib_module_names
-    return file.startswith(_INSTALLED)
-
-
-def _has_code(value: Any) -> bool:
-    return any(isinstance(part, FunctionType) for part in (value, *vars(value).values()))
-
-
-def _names(code: CodeType) -> set[str]:
-    inner = (_names(item) for item in code.co_consts if isinstance(item, CodeType))
-    return set(code.co_names).union(*inner)
-
-
-class _Hasher(pickle.Pickler):
-    """Writes bytes that are only ever hashed, never loaded."""
-
-    def __init__(
-        self, file: io.BytesIO, seen: set[int], files: dict[Path, str], acyclic: bool
-    ) -> None:
-        super().__init__(file, protocol=5)
-        self.fast = acyclic  # no memo, so that equal values give equal bytes, shared or not
-        self.seen, self.files = seen, files
-
-    def persistent_id(self, value: Any) -> Any:
-        if isinstance(value, np.ndarray) and value.dtype.kind != "O":
+    def describe(self, value: Any) -> str | None:
+        """Return the text that stands for a value, or None if pickle's own form will do."""
+        if type(value) in (np.ndarray, np.memmap) and not value.dtype.hasobject:
             data = np.ascontiguousarray(value).reshape(-1).view(np.uint8)
-            return f"{value.dtype}{value.shape}{_hash(len(data), data.__getitem__)}"
+            return f"{value.dtype} {value.shape} {hashlib.sha256(data.data).hexdigest()}"
         if isinstance(value, Path):
-            if value not in self.files and value.exists():
-                found = [(f.relative_to(value).as_posix(), _digest(f)) for f in source_files(value)]
-                self.files[value] = str(found)
-            return self.files.get(value, str(value))
+            return self._path(value)
         if isinstance(value, set | frozenset):
-            return str(sorted(map(self._part, value)))
-        if isinstance(value, ModuleType):
-            return value.__name__ + _module_digest(value)
+            return str(sorted(map(self.digest, value)))
+        if isinstance(value, MappingProxyType):
+            return self.digest(dict(value))
+        if isinstance(value, _WITHOUT_CONTENT):
+            return type(value).__name__
         if isinstance(value, CodeType):
-            return self._part((value.co_code, value.co_consts, value.co_names))
-        if isinstance(value, type | FunctionType):
+            arguments = value.co_argcount, value.co_kwonlyargcount, value.co_varnames
+            body = value.co_code, value.co_exceptiontable, value.co_consts, value.co_names
+            return self.digest((arguments, body))
+        if isinstance(value, ModuleType | type | FunctionType):
             return self._definition(value)
-        if isinstance(value, property | staticmethod | classmethod):
-            return self._part(getattr(value, "fget", None) or getattr(value, "__func__", None))
-        if type(value).__module__.startswith("numba.") and hasattr(value, "py_func"):
-            return self._definition(value.py_func)
+        if isinstance(value, property):
+            return self.digest((value.fget, value.fset))
+        if isinstance(value, staticmethod | classmethod):
+            return self.digest(value.__func__)
+        if type(value).__module__.startswith("numba.") and hasattr(value, "__wrapped__"):
+            return self.digest(value.__wrapped__)
         return None
 
-    def _definition(self, value: Any) -> str:
-        module = value.__module__ or ""
-        name = f"{module}.{value.__qualname__}"
-        if module.startswith("cssim.") or id(value) in self.seen:
-            return name
-        # Code run by exec calls itself builtin, but has Python functions, as no real builtin does.
-        installed = _is_installed(module) and not (module == "builtins" and _has_code(value))
-        if installed and "<" not in name:
-            package = sys.modules.get(module.partition(".")[0])
-            version = getattr(package, "__version__", "")
-            return f"{name}{version}{_module_digest(sys.modules.get(module))}"
-        self.seen.add(id(value))
-        if module.startswith("cssim_plugin_"):
-            name += _module_digest(sys.modules.get(module))
-        parts: list[Any]
-        if isinstance(value, type):
-            members = sorted(vars(value).items())
-            parts = [*value.__bases__, *(m for m in members if not m[0].startswith(_BOOKKEEPING))]
-        else:
-            parts = [value.__code__, value.__defaults__, value.__kwdefaults__]
-            if not installed:
-                parts += [value.__globals__.get(key) for key in sorted(_names(value.__code__))]
-            parts += [cell.cell_contents for cell in value.__closure__ or ()]
-        return name + "".join(map(self._part, parts))
+    def _path(self, path: Path) -> str:
+        if path not in self.files and path.exists():
+            # Inside a folder, names count too: sub-folders give images their classes.
+            self.files[path] = str(
+                [
+                    (file.relative_to(path).as_posix() if path.is_dir() else "", _file_digest(file))
+                    for file in source_files(path)
+                ]
+            )
+        return self.files.get(path, str(path))
 
-    def _part(self, value: Any) -> str:
-        buffer = io.BytesIO()
-        try:
-            _Hasher(buffer, self.seen, self.files, self.fast).dump(value)
-        except (TypeError, pickle.PicklingError):  # a lock or an open file has no content
-            return type(value).__name__
-        return hashlib.sha256(buffer.getbuffer()).hexdigest()
+    def _definition(self, value: Any) -> str:
+        """Describe a module, a class or a function."""
+        if value in self._definitions:
+            return self._definitions[value]
+        is_module = isinstance(value, ModuleType)
+        module = value.__name__ if is_module else value.__module__ or ""
+        name = module if is_module else f"{module}.{value.__qualname__}"
+        version = library_version(module)
+        if version and (is_module or _is_importable(value)):
+            return f"{name} {version}"
+        # This text stands for the definition wherever it refers back to itself.
+        self._definitions[value] = f"{name} {len(self._definitions)}"
+        if is_module:
+            parts = _members(value)
+        elif isinstance(value, type):
+            parts = [type(value), value.__bases__, _members(value)]
+        else:
+            parts = _function_parts(value)
+        # Both the loaded code and its file count. They differ after an edit to a module that is
+        # already imported, and then this process runs the one and new workers run the other.
+        self._definitions[value] = self.digest((name, version or _module_file(module), parts))
+        return self._definitions[value]
+
+
+class _Pickler(pickle.Pickler):
+    hasher: _Hasher
+
+    def persistent_id(self, value: Any) -> str | None:
+        return self.hasher.describe(value)
+
+    def reducer_override(self, value: Any) -> Any:
+        """Look inside the objects that pickle would only name, such as cached functions."""
+        if type(value) in copyreg.dispatch_table:
+            return NotImplemented
+        reduced = value.__reduce_ex__(5)
+        if not isinstance(reduced, str):
+            return reduced
+        module = getattr(value, "__module__", None) or "builtins"
+        origin = library_version(module) or _module_file(module)
+        return tuple, ([module, reduced, origin, getattr(value, "__wrapped__", None)],)
+
+
+def _is_importable(definition: Any) -> bool:
+    """Say whether a class or function is what its module holds under its name."""
+    found = sys.modules.get(definition.__module__)
+    for name in definition.__qualname__.split("."):
+        found = getattr(found, name, None)
+    return found is definition
+
+
+def _members(owner: object) -> list[Any]:
+    return sorted(item for item in vars(owner).items() if not item[0].startswith(_BOOKKEEPING))
+
+
+def _function_parts(function: FunctionType) -> list[Any]:
+    """Return all that decides what a function computes."""
+    code = function.__code__
+    if function.__doc__ is not None and code.co_consts[:1] == (function.__doc__,):
+        code = code.replace(co_consts=(None, *code.co_consts[1:]))
+    closure = [cell.cell_contents for cell in function.__closure__ or ()]
+    parts = [code, function.__defaults__, function.__kwdefaults__, _members(function), closure]
+    if not library_version(function.__globals__.get("__name__", "")):
+        references = list(_references(code, function.__globals__))
+        texts = [text for text in (*references, *closure) if isinstance(text, str)]
+        parts += [references, _named_files(texts, Path(code.co_filename).parent)]
+    return parts
+
+
+def _references(code: CodeType, namespace: dict[str, Any]) -> Iterator[Any]:
+    """Yield the global values that some code uses, the modules that it imports, and its strings."""
+    steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
+    for index, step in enumerate(steps):
+        if step.opname == "IMPORT_NAME":
+            level, names = (earlier.argval for earlier in steps[index - 2 : index])
+            yield __import__(step.argval, namespace, None, names, level)
+        elif step.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
+            if step.argval in _DYNAMIC_BUILTINS:
+                raise TypeError(f"{code.co_name} uses {step.argval}")
+            yield namespace.get(step.argval)
+    for name in _DYNAMIC_IMPORTS.intersection(code.co_names):
+        raise TypeError(f"{code.co_name} uses {name}")
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _references(constant, namespace)
+        elif isinstance(constant, str):
+            yield constant
+
+
+def _named_files(texts: list[str], module_folder: Path) -> list[str]:
+    """Return the hashes of the files that strings in the user's code name, which it may open."""
+    paths = [folder / text for text in texts for folder in (Path(), module_folder)]
+    # Unlike Path.is_file, this accepts any text, however long.
+    return sorted({_file_digest(path) for path in paths if os.path.isfile(path)})  # noqa: PTH113
+
+
+def _module_file(module: str) -> str:
+    """Return the hash of the file of one of the user's modules.
+
+    The main script is left out: it changes whenever the study that it describes does.
+    """
+    file = getattr(sys.modules.get(module), "__file__", None)
+    if file is None or module == "__main__":
+        return ""
+    path = Path(file)
+    return source_digest(path.read_bytes()) if path.suffix == ".py" else _file_digest(path)
+
+
+def _file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,39 +1,30 @@
-"""The result store: one SQLite file that only grows, in which work is named by its content."""
+"""The result store: the designs, trials, pictures and run records of a folder, in one file.
+
+Work is named by its content (see `planning.fingerprint`), so a run finds by name what is done.
+"""
 
 import io
 import json
-import os
-import sqlite3
-import threading
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+import math
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, Self
+from tokenize import TokenError
+from typing import Any, NamedTuple, Self, get_args
 
 import numpy as np
 
+from cssim.core.codec import decode, encode
 from cssim.core.errors import InputError
 from cssim.core.validation import Array
 from cssim.files.write import AnyPath, as_path
-from cssim.tasks.pictures import Picture, restore
+from cssim.study.storage import format_1
+from cssim.study.storage.database import FORMAT_VERSION, Database
+from cssim.study.storage.run_record import StartedRun
+from cssim.tasks.pictures import Picture
 
 FILE_NAME = "results.sqlite"
-FORMAT_VERSION = 1
-_APPLICATION_ID = int.from_bytes(b"cssm")
-_TABLES = f"""
-BEGIN;
-CREATE TABLE runs (id INTEGER PRIMARY KEY, record TEXT NOT NULL, outputs TEXT NOT NULL);
-CREATE TABLE objects (key TEXT PRIMARY KEY, info TEXT NOT NULL, arrays BLOB NOT NULL);
-CREATE TABLE batches (
-    point TEXT, start INTEGER, stop INTEGER NOT NULL, notes TEXT NOT NULL, seconds REAL NOT NULL,
-    PRIMARY KEY (point, start));
-CREATE TABLE scores (
-    point TEXT, metric TEXT, start INTEGER, type TEXT NOT NULL, data BLOB NOT NULL,
-    PRIMARY KEY (point, metric, start));
-PRAGMA application_id = {_APPLICATION_ID};
-PRAGMA user_version = {FORMAT_VERSION};
-COMMIT;
-"""
+#: SQLite refuses a value above 1 GB, so arrays are stored in pieces of this many entries.
+_PIECE_SIZE = 2**21
 
 
 def study_folder(folder: AnyPath) -> Path:
@@ -44,170 +35,206 @@ def study_folder(folder: AnyPath) -> Path:
     return path
 
 
+class StoredBatch(NamedTuple):
+    """Trials `start` to `stop` of a point: what the task said about them, and their time."""
+
+    start: int
+    stop: int
+    notes: list[str]
+    seconds: float
+
+
 class Store:
     """Finished work. Each addition is one transaction, so a killed run loses none.
 
-    While it is open no other run can open it; the lock ends with the process.
+    While a store is open no other run can open it. The lock ends with the process.
 
     Parameters
     ----------
     folder : Path or None
         Where the file lies. None gives a temporary store.
-    frozen : bool
-        Only read it, and take no lock: for a folder that cannot be written.
+    read_only : bool
+        Leave the file as it is, even if it has an older format. The folder need not be writable.
     """
 
     def __init__(self, folder: Path | None, read_only: bool = False) -> None:
-        parts = [folder, folder / FILE_NAME] if folder else []
-        frozen = read_only and not all(os.access(part, os.W_OK) for part in parts)
-        self.path = folder / FILE_NAME if folder else ""
-        self._lock = threading.Lock()
+        self.path = folder / FILE_NAME if folder else None
         if folder:
             folder.mkdir(parents=True, exist_ok=True)
-        address = f"{Path(self.path).absolute().as_uri()}?immutable=1" if frozen else self.path
-        try:
-            self._db = sqlite3.connect(address, timeout=0.2, check_same_thread=False, uri=frozen)
-        except sqlite3.Error as error:
-            raise InputError(f"cannot open {self.path}: {error}") from None
-        try:
-            self._prepare(frozen)
-        except BaseException:
-            self._db.close()
-            raise
+        self._database = Database(self.path, read_only)
+        if self._database.version < FORMAT_VERSION:
+            try:
+                self._upgrade()
+            except BaseException:
+                self._database.close()
+                raise
 
-    def _prepare(self, frozen: bool) -> None:
-        with self._transaction() as db:
-            if not frozen:
-                db.execute("PRAGMA locking_mode = EXCLUSIVE")
-                db.execute("BEGIN EXCLUSIVE")
-            owner, version, size = (
-                db.execute(f"PRAGMA {name}").fetchone()[0]
-                for name in ("application_id", "user_version", "schema_version")
-            )
-            db.commit()
-            if size and owner != _APPLICATION_ID:
-                raise InputError(f"{self.path} is a database of another program")
-            if size and version != FORMAT_VERSION:
-                raise InputError(
-                    f"{self.path} has format version {version}, and this cssim reads version "
-                    f"{FORMAT_VERSION}: update cssim, or choose another folder"
-                )
-            if frozen:
+    def _upgrade(self) -> None:
+        """Lay out a new file, or bring the whole of a version 1 file into today's format."""
+        with self._database.upgrade() as old:
+            if self._database.version != 1:
                 return
-            db.execute("PRAGMA journal_mode = WAL")
-            db.execute("PRAGMA synchronous = NORMAL")
-            if not size:
-                db.executescript(_TABLES)
+            try:
+                for number, record, outputs in format_1.runs(old):
+                    self.put_run(record, number)
+                    self._write_value("run", "outputs", number, outputs)
+                for key, info, arrays in format_1.objects(old):
+                    self.add_object(key, info, arrays)
+                for batch in format_1.batches(old):
+                    self.add_batch(*batch)
+            except (ValueError, LookupError, TypeError, SyntaxError, TokenError) as error:
+                raise self._database.damaged(f"part of it cannot be read ({error})") from None
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *error: object) -> None:
-        self._db.close()
+        self._database.close()
 
-    @contextmanager
-    def _transaction(self) -> Iterator[sqlite3.Connection]:
-        try:
-            with self._lock, self._db:
-                yield self._db
-        except sqlite3.DatabaseError as error:
-            name = getattr(error, "sqlite_errorname", "")
-            if name.startswith("SQLITE_BUSY"):
-                raise InputError(f"another run is using {self.path}; wait for it to end") from None
-            if name.startswith(("SQLITE_NOTADB", "SQLITE_CORRUPT", "SQLITE_READONLY")):
-                raise InputError(f"cannot use {self.path} as a result store: {error}") from None
-            raise OSError(
-                f"cannot write {self.path or 'the temporary store'}: {error}. Finished batches "
-                "are kept: make room, and run the same command again"
-            ) from None
+    def drop_damaged(self) -> int:
+        """Forget whatever has a wrong checksum, so that it is done again; return how many items."""
+        return self._database.drop_damaged()
 
-    def _select(self, query: str, *values: Any) -> list[Any]:
-        with self._transaction() as db:
-            return db.execute(query, values).fetchall()
+    # Trials
 
     def add_batch(
         self, point: str, start: int, scores: Mapping[str, Array], notes: list[str], seconds: float
     ) -> None:
-        """Keep the values of trials from `start` on, one array a metric."""
+        """Keep the values of a point's trials from `start` on: an (n,) or (n, k) array a metric."""
         stop = start + len(next(iter(scores.values())))
-        rows = [(point, name, start, *_pack(values)) for name, values in scores.items()]
-        with self._transaction() as db:
-            row = (point, start, stop, json.dumps(notes), seconds)
-            db.execute("INSERT INTO batches VALUES (?, ?, ?, ?, ?)", row)
-            db.executemany("INSERT INTO scores VALUES (?, ?, ?, ?, ?)", rows)
+        with self._database.transaction():
+            self._write_value(point, "batch", start, [stop, notes, seconds])
+            for metric, values in scores.items():
+                self._database.write(point, f"scores/{metric}", start, _to_bytes(values))
 
-    def batches(self, point: str, stop: int) -> list[tuple[int, int, list[str], float]]:
-        """Return the start, stop, notes and seconds of a point's batches below trial `stop`."""
-        query = "SELECT start, stop, notes, seconds FROM batches WHERE point = ? AND start < ?"
-        rows = self._select(query + " ORDER BY start", point, stop)
-        return [(low, high, json.loads(notes), seconds) for low, high, notes, seconds in rows]
+    def batches(self, point: str, stop: int) -> list[StoredBatch]:
+        """Return a point's batches that start below trial `stop`, in order."""
+        rows = self._database.read(point, "batch", last=stop - 1)
+        return [
+            StoredBatch(start, *self._decode(point, "batch", start, data))
+            for start, data in rows.items()
+        ]
 
     def scores(self, point: str, metric: str, start: int, stop: int) -> Array:
         """Return a metric's values for trials `start` to `stop`, all of which are finished."""
-        query = """
-            SELECT start, type, data FROM scores
-            WHERE point = ?1 AND metric = ?2 AND start < ?4 AND start >= (
-                SELECT max(start) FROM scores WHERE point = ?1 AND metric = ?2 AND start <= ?3)
-            ORDER BY start"""
-        rows = self._select(query, point, metric, start, stop)
-        values = np.concatenate([np.frombuffer(data, kind) for _, kind, data in rows], dtype=float)
-        return values[start - rows[0][0] : stop - rows[0][0]]
+        part = f"scores/{metric}"
+        first = self._database.last_number(point, part, at_most=start)
+        rows = self._database.read(point, part, first, stop - 1)
+        values = np.concatenate([_from_bytes(data) for data in rows.values()], dtype=float)
+        return values[start - first : stop - first]
 
-    def add_object(self, key: str, info: Any, arrays: list[Array]) -> None:
-        """Keep a design or some pictures: JSON data, and arrays."""
-        buffer = io.BytesIO()
-        for array in arrays:
-            np.save(buffer, array, allow_pickle=False)
-        with self._transaction() as db:
-            row = (key, json.dumps(info), buffer.getbuffer())
-            db.execute("INSERT OR IGNORE INTO objects VALUES (?, ?, ?)", row)
+    # Designs, priors and pictures
+
+    def add_object(self, key: str, info: Any, arrays: Any) -> None:
+        """Keep an object, unless it is there already.
+
+        Parameters
+        ----------
+        key : str
+        info : object
+            A small description, which can be read without the arrays.
+        arrays : object
+            The bulk: a list or a dict of arrays, or a list of pictures.
+        """
+        with self._database.transaction():
+            if key not in self:
+                self._write_value(key, "info", 0, info)
+                self._write_value(key, "arrays", 0, arrays)
+
+    def __contains__(self, key: str) -> bool:
+        return bool(self._database.numbers(key, "info"))
 
     def info(self, key: str) -> Any:
-        """Return an object's JSON data, or None if there is no such object."""
-        rows = self._select("SELECT info FROM objects WHERE key = ?", key)
-        return json.loads(rows[0][0]) if rows else None
+        """Return an object's description, or None if there is no such object."""
+        return self._read_value(key, "info", 0) if key in self else None
 
-    def arrays(self, key: str) -> list[Array]:
+    def arrays(self, key: str) -> Any:
         """Return an object's arrays."""
-        [(data,)] = self._select("SELECT arrays FROM objects WHERE key = ?", key)
-        buffer, arrays = io.BytesIO(data), []
-        while buffer.tell() < len(data):
-            arrays.append(np.load(buffer, allow_pickle=False))
-        return arrays
+        return self._read_value(key, "arrays", 0)
 
     def pictures(self, key: str) -> list[Picture]:
-        """Return the pictures of a point."""
-        return restore(self.info(key), self.arrays(key))
+        """Return the pictures of a point; none if they were damaged and have been dropped."""
+        return self._read_value(key, "arrays", 0, get_args(Picture)) if key in self else []
 
-    def put_run(self, record: Any, run: int | None = None) -> int:
+    # Runs
+
+    def put_run(self, record: StartedRun, run: int | None = None) -> int:
         """Keep the record of a new run, or complete that of `run`; return its number."""
-        query = "INSERT INTO runs VALUES (?1, ?2, '[]') ON CONFLICT (id) DO UPDATE SET record = ?2"
-        with self._transaction() as db:
-            added = db.execute(query, (run, json.dumps(record))).lastrowid
-        return run or added or 0
+        number = run or max(self.runs(), default=0) + 1
+        with self._database.transaction():
+            self._write_value("run", "record", number, record)
+        return number
 
     def runs(self) -> list[int]:
         """Return the numbers of the runs, oldest first."""
-        return [run for (run,) in self._select("SELECT id FROM runs ORDER BY id")]
+        return self._database.numbers("run", "record")
 
     def record(self, run: int) -> Any:
-        """Return a run's record."""
-        return json.loads(self._select("SELECT record FROM runs WHERE id = ?", run)[0][0])
+        """Return a run's `RunRecord`, or its `StartedRun` if it never finished."""
+        return self._read_value("run", "record", run)
 
     def outputs(self) -> tuple[int | None, list[str]]:
-        """Return the run whose tables and figures lie in the folder, and their names."""
-        rows = self._select("SELECT id, outputs FROM runs WHERE outputs != '[]'")
-        return (rows[0][0], json.loads(rows[0][1])) if rows else (None, [])
+        """Return the run whose tables and figures lie in the folder, and the files' names."""
+        for run in self._database.numbers("run", "outputs"):
+            names = self._read_value("run", "outputs", run)
+            if names:
+                return run, names
+        return None, []
 
     def set_outputs(self, run: int, names: list[str]) -> None:
         """Record whose tables and figures lie in the folder."""
-        with self._transaction() as db:
-            db.execute("UPDATE runs SET outputs = iif(id = ?, ?, '[]')", (run, json.dumps(names)))
+        with self._database.transaction():
+            earlier, _ = self.outputs()
+            if earlier is not None:
+                self._write_value("run", "outputs", earlier, [])
+            self._write_value("run", "outputs", run, names)
+
+    # Any value is one row of JSON, and further rows for the pieces of the arrays inside it.
+
+    def _write_value(self, name: str, part: str, number: int, value: Any) -> None:
+        arrays: dict[str, Array] = {}
+        content = encode(value, arrays)
+        shapes = {array_name: array.shape for array_name, array in arrays.items()}
+        self._database.write(name, part, number, json.dumps([content, shapes]).encode())
+        for array_name, array in arrays.items():
+            entries = array.reshape(-1)
+            for start in range(0, max(1, array.size), _PIECE_SIZE):
+                piece = _to_bytes(entries[start : start + _PIECE_SIZE])
+                self._database.write(name, f"{part}/{array_name}/{start}", number, piece)
+
+    def _read_value(self, name: str, part: str, number: int, classes: Iterable[type] = ()) -> Any:
+        return self._decode(name, part, number, self._read_row(name, part, number), classes)
+
+    def _decode(
+        self, name: str, part: str, number: int, data: bytes, classes: Iterable[type] = ()
+    ) -> Any:
+        content, shapes = json.loads(data)
+
+        def read_piece(array_name: str, start: int) -> Array:
+            return _from_bytes(self._read_row(name, f"{part}/{array_name}/{start}", number))
+
+        def read_array(array_name: str) -> Array:
+            piece = read_piece(array_name, 0)
+            entries = np.empty(math.prod(shapes[array_name]), piece.dtype)
+            entries[: len(piece)] = piece
+            for start in range(len(piece), len(entries), max(1, len(piece))):
+                entries[start : start + len(piece)] = read_piece(array_name, start)
+            return entries.reshape(shapes[array_name])
+
+        return decode(content, read_array, classes)
+
+    def _read_row(self, name: str, part: str, number: int) -> bytes:
+        rows = self._database.read(name, part, number, number)
+        if not rows:
+            raise self._database.damaged(f"it lacks {name}", "Run the scenario again to repair it")
+        return rows[number]
 
 
-@np.errstate(all="ignore")
-def _pack(values: Array) -> tuple[str, bytes]:
-    """Return the type and bytes of the values, in half precision where that loses nothing."""
-    exact = (np.array_equal(v.astype("<f2"), v, equal_nan=True) for v in (values[:8], values))
-    kind = "<f2" if all(exact) else "<f8"  # the first few usually settle it
-    return kind, values.astype(kind).tobytes()
+def _to_bytes(array: Array) -> bytes:
+    buffer = io.BytesIO()
+    np.save(buffer, array, allow_pickle=False)
+    return buffer.getvalue()
+
+
+def _from_bytes(data: bytes) -> Array:
+    return np.load(io.BytesIO(data), allow_pickle=False)

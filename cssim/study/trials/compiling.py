@@ -1,12 +1,12 @@
 """Telling the user when Numba compiles, and keeping that time out of the timings."""
 
-import threading
 import time
 from functools import cache
 from typing import Any
 
 from numba.core import event
 
+from cssim.core.parallel import ForkSafeLock
 from cssim.core.progress import logger
 
 
@@ -31,7 +31,7 @@ class _Pause(event.Listener):
     """Adds up the time during which any thread is in the compiler."""
 
     def __init__(self) -> None:
-        self.lock, self.depth, self.since, self.total = threading.Lock(), 0, 0.0, 0.0
+        self.lock, self.depth, self.since, self.total = ForkSafeLock(), 0, 0.0, 0.0
 
     def on_start(self, _: Any) -> None:
         with self.lock:

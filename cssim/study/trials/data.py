@@ -5,7 +5,6 @@ meet the same trials, and more trials extend a study without changing it.
 """
 
 import copy
-import threading
 from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from cssim.core.errors import InputError
+from cssim.core.parallel import ForkSafeLock
 from cssim.core.validation import Array, as_rows
 from cssim.signals.base import Samples, SignalModel
 from cssim.signals.spare import shuffle_with_copies, signal_digests
@@ -30,7 +30,7 @@ def _remember_last(size: int) -> Callable[[Method], Method]:
     Unlike ``lru_cache``, this drops an old result before it computes a new one, which halves the
     peak memory, and two threads never compute the same result.
     """
-    lock = threading.RLock()
+    lock = ForkSafeLock()
     kept: OrderedDict[Any, Any] = OrderedDict()
     _caches.append((lock, kept))
 

@@ -1,6 +1,5 @@
 """The job of fitting a design at some values of M."""
 
-import threading
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from typing import Any
 from sklearn.base import clone
 
 from cssim.core.errors import DesignWarning, InputError
+from cssim.core.parallel import ForkSafeLock
 from cssim.core.validation import Array, as_matrix
 from cssim.sensing.base import PreparedDesigner
 from cssim.sensing.smallest import smallest_design
@@ -20,7 +20,7 @@ from cssim.study.trials.score_job import Failure
 
 #: What the store keeps of a design: what there is to say about it, and its matrix if it has one.
 Stored = tuple[dict[str, Any], list[Array]]
-_one_fit_at_a_time = threading.Lock()  # catching warnings is not thread-safe
+_one_fit_at_a_time = ForkSafeLock()  # catching warnings is not thread-safe
 
 
 def training_data(source: Source, learns_from: str, repeat: int) -> tuple[Array, Array | None]:

@@ -17,7 +17,7 @@ from cssim.study.trials.data import Source
 from cssim.study.trials.recipe import Recipe
 from cssim.study.trials.seeds import TrialRandomness
 from cssim.tasks.base import Metric, Trials
-from cssim.tasks.pictures import ROWS_TITLE, Montage, Picture, flatten
+from cssim.tasks.pictures import ROWS_TITLE, Montage, Picture
 from cssim.tasks.sensor import Sensor
 
 _MONTAGE_ROWS = 64
@@ -128,8 +128,8 @@ def _score_shape(metric: Metric, n: int) -> tuple[int, ...]:
 class Snapshot(Batch):
     """The job of making a point's pictures, from its first matrix."""
 
-    def run(self, source: Source) -> tuple[list[dict[str, Any]], list[Array]]:  # type: ignore[override]
-        """Return the pictures as the store keeps them."""
+    def run(self, source: Source) -> list[Picture]:  # type: ignore[override]
+        """Return the pictures."""
         task = self.recipe.task
         sensor = self._sensor(source, 0)
         trials = self._draw_trials(source)(slice(0, None, source.repeats))
@@ -138,4 +138,4 @@ class Snapshot(Batch):
             count = max(1, min(_MONTAGE_ROWS, _MONTAGE_NUMBERS // source.model.n_features))
             rows = sensor.matrix[:count].reshape(-1, *source.model.shape)
             pictures.append(Montage(ROWS_TITLE, {"": rows}))
-        return flatten(pictures)
+        return pictures
