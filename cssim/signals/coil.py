@@ -9,7 +9,8 @@ from cssim.core.registry import register
 from cssim.files.read import read_several
 from cssim.signals.dataset import Dataset
 
-_POSES, _SIDE = 72, 32
+_POSES = 72
+_SIDE = 32
 
 
 @register("signal", "coil20")

@@ -1,15 +1,18 @@
 """Gradient-histogram descriptors of images, for retrieval."""
 
+from typing import Annotated
+
 import numpy as np
 
+from cssim.core.bounds import Bounds, Count, Whole, checked
 from cssim.core.errors import InputError
 from cssim.core.linalg import unit_rows
 from cssim.core.memory import require_memory
 from cssim.core.parallel import blocks, thread_map
 from cssim.core.registry import register
-from cssim.core.validation import Array, check_count, make_rng
+from cssim.core.validation import Array, make_rng
 from cssim.signals._descriptor_kernels import pool_gradients
-from cssim.signals.base import SignalModel
+from cssim.signals.base import Samples, SignalModel
 from cssim.signals.dataset import Dataset, as_model
 
 
@@ -19,15 +22,17 @@ def gradient_histograms(images: Array, cells: int = 8, orientations: int = 8) ->
     A pixel's gradient magnitude is shared linearly between its two nearest directions, and
     between the nearest of `cells` x `cells` places. A flat image gives zeros.
     """
-    n, images = len(images), np.ascontiguousarray(images, float)
+    n = len(images)
+    images = np.ascontiguousarray(images, float)
     require_memory(24 * n * (cells + 2) ** 2 * orientations, f"describing {n:,} images")
     pooled = np.zeros((n, cells + 2, cells + 2, orientations))
-    parts = blocks(n, (1 << 15) // images[0].size)
+    parts = blocks(n, 2**15 // images[0].size)
     thread_map(lambda part: pool_gradients(images[part], pooled[part]), parts)
     return unit_rows(pooled[:, 1:-1, 1:-1].reshape(n, -1))
 
 
 @register("signal", "gradient_histograms")
+@checked
 class GradientHistograms(Dataset):
     """Descriptors of another model's images: a stand-in for GIST, with N = 512 by default.
 
@@ -38,25 +43,26 @@ class GradientHistograms(Dataset):
     count : int, optional
         How many images to describe, chosen at random. By default all of a finite model.
     cells : int
-        Places along each side.
+        The number of histograms along each side of an image.
     orientations : int
-        Directions around the circle.
+        The number of bins in a histogram, which share the full circle.
     seed : int
-        Chooses the images.
+        The seed that chooses the images.
     """
 
     def __init__(
         self,
         images: SignalModel,
-        count: int | None = None,
-        cells: int = 8,
-        orientations: int = 8,
-        seed: int = 0,
+        count: Count | None = None,
+        cells: Count = 8,
+        orientations: Annotated[int, Bounds(ge=2)] = 8,
+        seed: Whole = 0,
     ) -> None:
         images = as_model(images)
-        chosen, self.remarks = images.population, images.remarks
+        self.remarks = images.remarks
+        chosen = images.population
         if count is not None:
-            chosen = images.draw(check_count(count, "count"), make_rng(seed, "pictures"))
+            chosen = images.draw(count, make_rng(seed, "pictures"))
         if chosen is None:
             raise InputError("count is needed: the model of the images is endless")
         if len(images.shape) != 2 or min(images.shape) < 2 or np.iscomplexobj(chosen.X):
@@ -64,9 +70,17 @@ class GradientHistograms(Dataset):
                 f"gradient histograms need real images, not {chosen.X.dtype} signals of shape "
                 f"{images.shape}"
             )
-        X = gradient_histograms(
-            chosen.X.reshape(-1, *images.shape),
-            check_count(cells, "cells"),
-            check_count(orientations, "orientations", 2),
-        )
-        super().__init__(X, chosen.labels, chosen.parameters)
+
+        def describe(samples: Samples) -> Samples:
+            X = gradient_histograms(samples.X.reshape(-1, *images.shape), cells, orientations)
+            return Samples(X, samples.labels, samples.parameters)
+
+        described = describe(chosen)
+        super().__init__(described.X, described.labels, described.parameters)
+        held_out = images.test_population
+        self._held_out = None if held_out is None else describe(held_out)
+
+    @property
+    def test_population(self) -> Samples | None:
+        """The descriptors of the images that their model keeps for testing, if it keeps any."""
+        return self._held_out

@@ -14,6 +14,7 @@ RowMap = Callable[[Array], Array]
 def map_rows(function: RowMap, rows: Array, dtype: DTypeLike) -> Array:
     """Apply a linear map that takes only C-ordered rows of `dtype` to any real or complex rows."""
     if rows.dtype.kind == "c" and np.dtype(dtype).kind != "c":
+        # A real map acts on the real and the imaginary parts separately.
         parts = function(np.ascontiguousarray(np.concatenate([rows.real, rows.imag]), float))
         return parts[: len(rows)] + 1j * parts[len(rows) :]
     return function(np.ascontiguousarray(rows, dtype))
@@ -36,15 +37,16 @@ class RowOperator(LinearOperator):
         self, shape: tuple[int, int], dtype: DTypeLike, forward: RowMap, adjoint: RowMap
     ) -> None:
         super().__init__(np.dtype(dtype), shape)
-        self._maps = forward, adjoint
+        self._forward = forward
+        self._backward = adjoint
 
     def forward(self, rows: Array) -> Array:
         """Return ``rows @ A.T``: (n, N) to (n, M)."""
-        return self._apply(self._maps[0], rows, self.shape[1])
+        return self._apply(self._forward, rows, self.shape[1])
 
     def backward(self, rows: Array) -> Array:
         """Return ``rows @ A.conj()``, the adjoint: (n, M) to (n, N)."""
-        return self._apply(self._maps[1], rows, self.shape[0])
+        return self._apply(self._backward, rows, self.shape[0])
 
     def _apply(self, function: RowMap, rows: Array, width: int) -> Array:
         if rows.ndim != 2 or rows.shape[1] != width:
@@ -58,4 +60,4 @@ class RowOperator(LinearOperator):
         return self.backward(Y.T).T
 
     def _adjoint(self) -> "RowOperator":
-        return RowOperator(self.shape[::-1], self.dtype, *self._maps[::-1])
+        return RowOperator(self.shape[::-1], self.dtype, self._backward, self._forward)

@@ -1,5 +1,6 @@
 """Several signal models as the classes of one."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -25,6 +26,13 @@ class Union(SignalModel):
         The classes: signals of one shape, from models that are all endless or all finite.
     labels : list of str, optional
         Their names; by default 0, 1, ... Members with the same label form one class.
+
+    Examples
+    --------
+    >>> from cssim import Disk, Square
+    >>> shapes = Union([Disk(), Square()], ["disk", "square"])
+    >>> sorted(set(shapes.draw(20, np.random.default_rng(0)).labels.tolist()))
+    ['disk', 'square']
     """
 
     def __init__(self, members: list[SignalModel], labels: list[str] | None = None) -> None:
@@ -38,10 +46,17 @@ class Union(SignalModel):
             raise InputError(f"the members of a union must have one shape, but have {shapes}")
         if len({member.population is None for member in members}) > 1:
             raise InputError("the members of a union must be all finite sets or all endless")
+        if len({member.test_population is None for member in members}) > 1:
+            raise InputError(
+                "a union cannot mix overlapping windows with other signals"
+            )
         self.members = members
         self.labels = np.arange(len(members)) if labels is None else np.array(labels)
         self.shape = members[0].shape
         self.remarks = "".join(dict.fromkeys(member.remarks for member in members))
+        self.default_train = max(member.default_train for member in members)
+        offsets = {member.offset for member in members}
+        self.offset = offsets.pop() if len(offsets) == 1 else None
 
     @property
     def manifolds(self) -> tuple[Manifold, ...]:
@@ -52,10 +67,12 @@ class Union(SignalModel):
     @cached_property
     def population(self) -> Samples | None:
         """Every signal of the members, if they are finite."""
-        parts = [part for member in self.members if (part := member.population) is not None]
-        if not parts:
-            return None
-        return self._join(parts, np.repeat(np.arange(len(parts)), [len(part) for part in parts]))
+        return self._stack([member.population for member in self.members])
+
+    @cached_property
+    def test_population(self) -> Samples | None:
+        """The signals that the members keep for testing, if they split themselves."""
+        return self._stack([member.test_population for member in self.members])
 
     def draw(self, n: int, rng: np.random.Generator) -> Samples:
         """Draw n signals with their labels, and their parameters if all members have as many."""
@@ -64,20 +81,37 @@ class Union(SignalModel):
         which = rng.integers(len(self.members), size=n)
         counts = np.bincount(which, minlength=len(self.members)).tolist()
         # Every member is drawn from, so that the type and the fields never depend on chance.
-        drawn = zip(self.members, counts, strict=True)
-        return self._join([member.draw(max(k, 1), rng) for member, k in drawn], which)
+        parts = [
+            member.draw(max(count, 1), rng)
+            for member, count in zip(self.members, counts, strict=True)
+        ]
+        return self._interleave(parts, which)
 
-    def _join(self, parts: list[Samples], which: Array) -> Samples:
-        """Interleave the members' samples: signal i is the next one of member ``which[i]``."""
-        rows = [(which == k).nonzero()[0] for k in range(len(parts))]
+    def _stack(self, sets: list[Samples | None]) -> Samples | None:
+        """Return the members' sets one after another, or None if they have none."""
+        parts = [part for part in sets if part is not None]
+        if not parts:
+            return None
+        which = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
+        stacked = self._interleave(parts, which)
+        starts = [part.starts for part in parts if part.starts is not None]
+        if len(starts) < len(parts):
+            return stacked
+        # Windows of different members never overlap, so each member gets its own stretch of time.
+        stretch = max(own.max() for own in starts) + self.n_features
+        return replace(stacked, starts=np.concatenate(starts) + stretch * which)
 
-        def interleave(arrays: list[Array]) -> Array:
+    def _interleave(self, parts: list[Samples], which: Array) -> Samples:
+        """Join the members' samples, so that signal i is the next one of member ``which[i]``."""
+        rows_of_members = [np.flatnonzero(which == k) for k in range(len(parts))]
+
+        def join(arrays: list[Array]) -> Array:
             joined = np.empty((len(which), arrays[0].shape[1]), np.result_type(*arrays))
-            for own, array in zip(rows, arrays, strict=True):
-                joined[own] = array[: len(own)]
+            for rows, array in zip(rows_of_members, arrays, strict=True):
+                joined[rows] = array[: len(rows)]
             return joined
 
         places = [part.parameters for part in parts if part.parameters is not None]
         alike = len(places) == len(parts) and len({place.shape[1] for place in places}) == 1
-        X = interleave([part.X for part in parts])
-        return Samples(X, self.labels[which], interleave(places) if alike else None)
+        X = join([part.X for part in parts])
+        return Samples(X, self.labels[which], join(places) if alike else None)

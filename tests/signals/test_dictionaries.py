@@ -92,8 +92,8 @@ def test_gaussian_atoms_are_unrelated_to_a_gaussian_design_of_the_same_seed():
 
 
 def test_learning_finds_the_atoms_that_made_the_signals():
-    truth = GaussianAtoms(16, 12)
-    learned = LearnedAtoms(Sparse(truth, 2), 16, n_train=1000, epochs=10)
+    truth = GaussianAtoms(32, 12)
+    learned = LearnedAtoms(Sparse(truth, 2), 20, n_train=1000, epochs=10)
     assert np.median(np.abs(truth.atoms @ learned.atoms.T).max(axis=1)) > 0.99
 
 

@@ -7,11 +7,12 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
+from cssim.core.bounds import Count, check
 from cssim.core.errors import InputError
 from cssim.core.linalg import unit_rows
 from cssim.core.memory import require_memory
 from cssim.core.parallel import blocks
-from cssim.core.validation import Array, as_numbers, as_rows, check_count, read_only
+from cssim.core.validation import Array, as_numbers, as_rows, read_only
 from cssim.files.contents import shape_text
 from cssim.signals.row_operator import RowMap, RowOperator, map_rows
 
@@ -23,7 +24,7 @@ def as_shape(size: Size) -> tuple[int, ...]:
     sides = tuple(size) if isinstance(size, tuple | list | np.ndarray) else (size,)
     if len(sides) not in (1, 2):
         raise InputError(f"size must be a length, or a height and a width, not {size!r}")
-    shape = tuple(check_count(side, "size") for side in sides)
+    shape = tuple(check(side, "size", Count) for side in sides)
     require_memory(8 * math.prod(shape), f"a signal of size {size}")
     return shape
 
@@ -36,8 +37,8 @@ def require_atoms(K: int, N: int, dtype: type = float) -> None:
 class Dictionary(ABC):
     """K unit atoms of length N, of which signals are combinations: ``X = coef @ atoms``.
 
-    A subclass sets the attributes and implements `_synthesize` and its adjoint `_analyze`; or it
-    derives from `MatrixDictionary`.
+    A subclass sets the attributes and implements `_synthesize` and its adjoint `_analyze`. Atoms
+    with no fast transform go in a `MatrixDictionary` instead.
 
     Attributes
     ----------
@@ -77,7 +78,8 @@ class Dictionary(ABC):
         K, N = self.n_atoms, self.n_features
         require_atoms(K, N, self.dtype)
         atoms: Array = np.empty((K, N), self.dtype)
-        for part in blocks(N, 2**18 // K):  # columns, of which there are fewer than atoms
+        # Analysing an impulse gives a column of the atoms, and there are fewer columns than atoms.
+        for part in blocks(N, 2**18 // K):
             impulses: Array = np.eye(part.stop - part.start, N, part.start, self.dtype)
             atoms[:, part] = self._analyze(impulses).conj().T
         return read_only(atoms)
@@ -87,12 +89,12 @@ class Dictionary(ABC):
         return np.array(self.atoms, dtype, copy=copy)
 
     def suits(self, shape: tuple[int, ...]) -> bool:
-        """Say whether signals of this shape are the dictionary's, but for being flattened."""
+        """Say whether signals of this shape fit the atoms. If either is flat, only N must agree."""
         flat = 1 in (len(shape), len(self.shape))
         return self.n_features == math.prod(shape) if flat else self.shape == shape
 
     def _maps(self) -> tuple[RowMap, RowMap]:
-        """Return the fastest synthesis and analysis of rows."""
+        """Return synthesis and analysis of rows: by the transform, or if small by the atoms."""
         if self.n_features * self.n_atoms > self._dense_size:
             return self._synthesize, self._analyze
         atoms = self.atoms
@@ -126,12 +128,14 @@ class MatrixDictionary(Dictionary):
 
     def __init__(self, atoms: ArrayLike) -> None:
         array = np.atleast_2d(as_numbers(atoms, "atoms"))
-        self.n_atoms, self.shape = len(array), array.shape[1:]
+        self.n_atoms = len(array)
+        self.shape = array.shape[1:]
         self.dtype = complex if array.dtype.kind == "c" else float
         rows = as_rows(array.reshape(self.n_atoms, self.n_features), "atoms", check=False)
         self.atoms = read_only(unit_rows(rows))
-        if not (used := self.atoms.any(axis=1)).all():
-            raise InputError(f"atom {used.argmin()} is zero, so it has no direction")
+        nonzero = self.atoms.any(axis=1)
+        if not nonzero.all():
+            raise InputError(f"atom {nonzero.argmin()} is zero, so it has no direction")
 
     def _synthesize(self, coef: Array) -> Array:
         return coef @ self.atoms
@@ -141,7 +145,7 @@ class MatrixDictionary(Dictionary):
 
 
 def as_dictionary(atoms: Dictionary | ArrayLike, shape: tuple[int, ...] = ()) -> Dictionary:
-    """Return a dictionary, or an array of atoms as one; if `shape` is given, for such signals."""
+    """Return a dictionary, or an array of atoms as one. Refuse it if it does not suit `shape`."""
     found = atoms if isinstance(atoms, Dictionary) else MatrixDictionary(atoms)
     if shape and not found.suits(shape):
         size = list(shape) if len(shape) == 2 else math.prod(shape)

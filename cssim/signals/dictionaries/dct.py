@@ -30,10 +30,16 @@ class DCT(SpectralDictionary):
     Notes
     -----
     Along an axis with K frequencies, atom k is ``cos(pi k (t + 1/2) / K)``, scaled to unit length.
+
+    Examples
+    --------
+    >>> DCT((8, 8), redundancy=4).atoms.shape
+    (256, 64)
     """
 
     @cached_property
     def _lengths(self) -> Array:
+        """The length of each atom after it is cropped from the finer grid to the signal's."""
         return reduce(np.kron, map(_cropped_lengths, self.shape, self._grid))
 
     def _synthesize(self, coef: Array) -> Array:

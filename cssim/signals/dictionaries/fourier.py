@@ -1,10 +1,9 @@
 """Complex exponentials."""
 
 import scipy.fft
-from numpy.typing import ArrayLike
 
 from cssim.core.registry import register
-from cssim.core.validation import Array, as_rows
+from cssim.core.validation import Array
 from cssim.signals.dictionaries.spectral import SpectralDictionary
 
 
@@ -25,9 +24,10 @@ class FourierBasis(SpectralDictionary):
     """
 
     dtype = complex
-    _dense_size = 2**12
+    _dense_size = 2**12  # Complex products take four times as long as real ones.
 
     def _rescale(self, rows: Array) -> Array:
+        """Restore unit length to atoms that were cropped from the finer grid."""
         return rows if self.orthonormal else rows * (self.n_atoms / self.n_features) ** 0.5
 
     def _synthesize(self, coef: Array) -> Array:
@@ -35,7 +35,3 @@ class FourierBasis(SpectralDictionary):
 
     def _analyze(self, X: Array) -> Array:
         return self._rescale(self._transform(scipy.fft.fft, X, inverse=False))
-
-    def analyze(self, X: ArrayLike) -> Array:
-        """Return the (n, K) inner products with the atoms; real signals take half the work."""
-        return self._analyze(as_rows(X, "X", self.n_features))

@@ -2,13 +2,14 @@
 
 import math
 
-from cssim.core.normal import normal
+from cssim.core.bounds import Count, Whole, checked
 from cssim.core.registry import register
-from cssim.core.validation import check_count, make_rng
+from cssim.core.validation import make_rng
 from cssim.signals.dictionaries.base import MatrixDictionary, Size, as_shape, require_atoms
 
 
 @register("dictionary", "gaussian")
+@checked
 class GaussianAtoms(MatrixDictionary):
     """Atoms drawn uniformly from the unit sphere, as in Elad's experiment.
 
@@ -19,15 +20,18 @@ class GaussianAtoms(MatrixDictionary):
     n_atoms : int
         The number of atoms K.
     seed : int
-        Which dictionary; it is fixed for a whole study.
+        The seed of the atoms, which are the same throughout a study.
     complex_valued : bool
-        Circular complex entries in place of real ones.
+        Draw circular complex entries in place of real ones.
     """
 
     def __init__(
-        self, size: Size, n_atoms: int, seed: int = 0, complex_valued: bool = False
+        self, size: Size, n_atoms: Count, seed: Whole = 0, complex_valued: bool = False
     ) -> None:
-        shape, K = as_shape(size), check_count(n_atoms, "n_atoms")
-        require_atoms(K, math.prod(shape), complex if complex_valued else float)
-        rng = make_rng(check_count(seed, "seed", 0), "dictionary")
-        super().__init__(normal(rng, (K, *shape), circular=complex_valued))
+        shape = as_shape(size)
+        require_atoms(n_atoms, math.prod(shape), complex if complex_valued else float)
+        rng = make_rng(seed, "dictionary")
+        atoms = rng.standard_normal((n_atoms, *shape))
+        if complex_valued:
+            atoms = atoms + 1j * rng.standard_normal(atoms.shape)
+        super().__init__(atoms)

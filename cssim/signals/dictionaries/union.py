@@ -9,7 +9,6 @@ from cssim.core.registry import register
 from cssim.core.validation import Array
 from cssim.files.contents import shape_text
 from cssim.signals.dictionaries.base import Dictionary, as_dictionary
-from cssim.signals.row_operator import map_rows
 
 
 @register("dictionary", "union")
@@ -20,10 +19,17 @@ class DictionaryUnion(Dictionary):
     ----------
     parts : list of Dictionary
         Dictionaries for signals of one size.
+
+    Examples
+    --------
+    >>> from cssim import DCT, Identity
+    >>> DictionaryUnion([Identity(32), DCT(32)]).atoms.shape
+    (64, 32)
     """
 
     def __init__(self, parts: list[Dictionary]) -> None:
-        parts = self.parts = [as_dictionary(part) for part in parts]
+        parts = [as_dictionary(part) for part in parts]
+        self.parts = parts
         self.shape = max((part.shape for part in parts), key=len, default=())
         if not parts or not all(part.suits(self.shape) for part in parts):
             sizes = ", ".join(shape_text(part.shape) for part in parts) or "none"
@@ -36,11 +42,11 @@ class DictionaryUnion(Dictionary):
     def _synthesize(self, coef: Array) -> Array:
         X = np.zeros((len(coef), self.n_features), coef.dtype)
         for part, place in zip(self.parts, self._places, strict=True):
-            X += map_rows(part._maps()[0], coef[:, place], part.dtype)
+            X += part.operator().forward(coef[:, place])
         return X
 
     def _analyze(self, X: Array) -> Array:
         coef = np.empty((len(X), self.n_atoms), X.dtype)
         for part, place in zip(self.parts, self._places, strict=True):
-            coef[:, place] = map_rows(part._maps()[1], X, part.dtype)
+            coef[:, place] = part.operator().backward(X)
         return coef

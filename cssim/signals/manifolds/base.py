@@ -8,13 +8,23 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cssim.core.bounds import Count, check
 from cssim.core.errors import InputError
 from cssim.core.memory import require_memory
 from cssim.core.parallel import blocks, thread_map
-from cssim.core.validation import Array, as_numbers, as_rows, check_count
+from cssim.core.validation import Array, as_numbers, as_rows, make_rng
 from cssim.signals.base import Samples, SignalModel
 
-_BLOCK_ENTRIES = 1 << 18
+#: The entries of signals that a thread renders at a time, which fit its cache.
+_BLOCK_ENTRIES = 2**18
+#: A default grid has this many steps for each length of the signals' spread that a parameter
+#: moves them, so that a descent starts close to its minimum.
+_STEPS_PER_SPREAD = 11
+#: The limits on the size of a default grid. Fewer points save no time, and more take too much.
+_FEWEST_GRID_POINTS = 2**10
+_MOST_GRID_POINTS = 2**15
+#: The random places at which a parameter's speed is measured.
+_PROBES = 16
 
 
 class Manifold(SignalModel):
@@ -58,8 +68,9 @@ class Manifold(SignalModel):
         self.dtype = dtype
         self.parameter_names = tuple(bounds)
         self.bounds = np.array(list(bounds.values()), float)
-        self._spans = np.ptp(self.bounds, axis=1)
-        self.periodic = np.array([k == angle and b - a == 360 for k, (a, b) in bounds.items()])
+        self.periodic = np.array(
+            [name == angle and high - low == 360 for name, (low, high) in bounds.items()]
+        )
 
     @abstractmethod
     def _render(self, parameters: Array, out: Array) -> None:
@@ -71,7 +82,7 @@ class Manifold(SignalModel):
         return (self,) if self.population is None else ()
 
     def as_parameters(self, parameters: ArrayLike) -> Array:
-        """Return checked (n, d) parameters; (d,) is one point, and so is each of (n,) if d is 1."""
+        """Return checked (n, d) parameters. A flat array is one point, or n points if d is 1."""
         d = len(self.bounds)
         values = as_numbers(parameters, "parameters")
         if values.ndim < 2 and d in (1, values.size):
@@ -99,52 +110,54 @@ class Manifold(SignalModel):
         """Return ``dx / dtheta`` at (n, d) parameters, (n, d, N), by central differences."""
         low, high = self.bounds.T
         steps = np.diag(1e-6 * (high - low))
-        ahead, behind = ((parameters[:, None] + s * steps).clip(low, high) for s in (1, -1))
-        rise = self.render(ahead.reshape(-1, len(low))) - self.render(behind.reshape(-1, len(low)))
-        return rise.reshape(len(parameters), len(low), -1) / (ahead - behind).sum(2, keepdims=True)
+        ahead = (parameters[:, None] + steps).clip(low, high)
+        behind = (parameters[:, None] - steps).clip(low, high)
+        n, d = parameters.shape
+        rise = self.render(ahead.reshape(-1, d)) - self.render(behind.reshape(-1, d))
+        return rise.reshape(n, d, -1) / (ahead - behind).sum(axis=2, keepdims=True)
 
     def lattice(self, n: int | None = None) -> Array:
         """Return parameters on a regular grid, finer along those that move the signal faster.
 
-        There are at least n. By default neighbours differ by about a tenth of the signals'
-        spread, within limits of 1,024 and about 32,768 points.
+        There are at least n, at the centres of equal cells. By default neighbours differ by about
+        a tenth of the signals' spread, within limits of 1,024 and about 32,768 points.
         """
         low, high = self.bounds.T
+        d = len(low)
         if n is None:
-            n = int(np.clip(np.prod(np.maximum(11 * self._lengths, 1)), 1 << 10, 1 << 15))
-        check_count(n, "n_samples")
-        require_memory(32 * n * len(low), f"a grid of {n:,} parameters")
-        counts = [1] * len(low)
+            wanted = np.prod(np.maximum(_STEPS_PER_SPREAD * self._lengths, 1))
+            n = int(np.clip(wanted, _FEWEST_GRID_POINTS, _MOST_GRID_POINTS))
+        check(n, "n_samples", Count)
+        require_memory(32 * n * d, f"a grid of {n:,} parameters")
+        counts = [1] * d
         while math.prod(counts) < n:
+            # Refine the coarsest axis by about 4%, so that the grid hardly overshoots n.
             coarsest = (self._lengths / counts).argmax()
             counts[coarsest] += 1 + counts[coarsest] // 25
         axes = [(np.arange(count) + 0.5) / count for count in counts]
-        cells = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(low))
+        cells = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, d)
         return low + (high - low) * cells
 
     @cached_property
     def _lengths(self) -> Array:
         """How far the signal travels over each parameter's range, in units of its spread."""
-        probes = self._uniform(16, np.random.default_rng(0))
+        probes = self._random_parameters(_PROBES, make_rng(0, "probe"))
         spread = np.sqrt(self.render(probes).var(axis=0).sum())
         speeds = np.linalg.norm(self.jacobian(probes), axis=2).mean(axis=0)
-        lengths = speeds * self._spans / (spread or 1)
-        return np.where(lengths > 0, lengths, 1)  # a signal that moves in steps shows no speed
+        lengths = speeds * np.ptp(self.bounds, axis=1) / (spread or 1)
+        return np.where(lengths > 0, lengths, 1)  # A signal that moves in jumps shows no speed.
 
     def draw(self, n: int, rng: np.random.Generator) -> Samples:
         """Draw n signals, with their parameters."""
         if self.population is not None:
             return self.population.choose(n, rng)
         self._require_memory(n)
-        parameters = self._uniform(n, rng)
+        parameters = self._random_parameters(n, rng)
         return Samples(self._signals(parameters), parameters=parameters)
 
-    def _uniform(self, n: int, rng: np.random.Generator) -> Array:
-        """Return what ``rng.uniform`` does, whose checks take longer than a small draw."""
-        shares = rng.random((n, len(self.bounds)))
-        shares *= self._spans
-        shares += self.bounds[:, 0]
-        return shares
+    def _random_parameters(self, n: int, rng: np.random.Generator) -> Array:
+        low, high = self.bounds.T
+        return rng.uniform(low, high, (n, len(low)))
 
     def _require_memory(self, n: int) -> None:
         N = self.n_features

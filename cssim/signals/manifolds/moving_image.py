@@ -5,9 +5,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cssim.core.bounds import Count, Positive, check, checked
 from cssim.core.errors import InputError
 from cssim.core.registry import register
-from cssim.core.validation import Array, as_numbers, check_count, check_range
+from cssim.core.validation import Array, as_numbers
 from cssim.files.read import read_image
 from cssim.signals.manifolds import _render_kernels
 from cssim.signals.manifolds.base import Manifold
@@ -31,6 +32,12 @@ class MovingImage(Manifold):
         Counter-clockwise, in degrees. A range of 360 wraps around.
     scale : (float, float), optional
         Magnification.
+
+    Examples
+    --------
+    >>> model = MovingImage([[1, 2], [3, 4]], rotation=(0, 360))
+    >>> model.render(90).round(6).tolist()
+    [2.0, 4.0, 1.0, 3.0]
     """
 
     def __init__(
@@ -49,19 +56,21 @@ class MovingImage(Manifold):
             raise InputError("the image does not move: give a range for shift, rotation or scale")
         super().__init__(pixels.shape, bounds, angle="rotation")
         if scale is not None:
-            check_range(scale[0], "the lowest scale")
+            check(scale[0], "the lowest scale", Positive)
         self._moving = np.array([name in bounds for name in motions])
         self._padded = np.pad(pixels, 1)
 
     def _render(self, parameters: Array, out: Array) -> None:
+        # A motion without a range keeps its neutral value: no shift, no rotation, a scale of 1.
         poses = np.tile([0.0, 0.0, 0.0, 1.0], (len(parameters), 1))
         poses[:, self._moving] = parameters
         poses[:, 2] = np.radians(poses[:, 2])
-        check_range(poses[:, 3].min(), "scale")
+        check(poses[:, 3].min(), "scale", Positive)
         _render_kernels.warps(self._padded, poses, out.reshape(-1, *self.shape))
 
 
 @register("signal", "moving_image")
+@checked
 class MovingImageFile(MovingImage):
     """An image from a file, under translation, rotation and scale.
 
@@ -85,16 +94,16 @@ class MovingImageFile(MovingImage):
         self,
         path: Path | None = None,
         key: str | None = None,
-        size: int = 32,
+        size: Count = 32,
         shift: Range | None = None,
         rotation: Range | None = None,
         scale: Range | None = None,
     ) -> None:
         from skimage.data import shepp_logan_phantom
-        from skimage.transform import resize
+        from skimage.transform import resize  # Slow to import, and only this model needs it.
 
         image = shepp_logan_phantom() if path is None else read_image(path, key)
-        factor = check_count(size, "size") / max(image.shape)
+        factor = size / max(image.shape)
         if factor < 1:
             shape = [max(1, round(side * factor)) for side in image.shape]
             image = resize(image, shape, anti_aliasing=True)

@@ -2,14 +2,16 @@
 
 import numpy as np
 
+from cssim.core.bounds import Count, Finite, Positive, checked
 from cssim.core.linalg import as_real
 from cssim.core.registry import register
-from cssim.core.validation import Array, check_count, check_range
+from cssim.core.validation import Array
 from cssim.signals.manifolds import _render_kernels
 from cssim.signals.manifolds.base import Manifold
 
 
 @register("signal", "pulse")
+@checked
 class Pulse(Manifold):
     """A shifted Gaussian pulse, ``exp(-t^2 / (2 width^2))`` with ``t = n - delay``.
 
@@ -18,24 +20,24 @@ class Pulse(Manifold):
     size : int
         The signal length N.
     width : float
-        In samples.
+        The standard deviation of the Gaussian, in samples.
     delay : (float, float), optional
         The range of the centre, in samples. By default the middle half of the signal.
     """
 
     def __init__(
-        self, size: int = 128, width: float = 4.0, delay: tuple[float, float] | None = None
+        self, size: Count = 128, width: Positive = 4.0, delay: tuple[float, float] | None = None
     ) -> None:
-        check_count(size, "size")
-        self.width = check_range(width, "width")
+        self.width = width
         super().__init__((size,), {"delay": (size / 4, 3 * size / 4) if delay is None else delay})
 
     def _render(self, parameters: Array, out: Array) -> None:
         _render_kernels.gaussian_exponents(parameters, self.width, out)
-        np.exp(out, out=out)  # NumPy's is vectorised, and Numba's is not
+        np.exp(out, out=out)  # NumPy's exponential is vectorised, and Numba's is not.
 
 
 @register("signal", "chirp")
+@checked
 class Chirp(Pulse):
     """A shifted linear chirp: a Gaussian pulse times ``cos(2 pi (frequency t + rate t^2 / 2))``.
 
@@ -44,29 +46,29 @@ class Chirp(Pulse):
     size : int
         The signal length N.
     width : float
-        Of the envelope, in samples.
+        The standard deviation of the envelope, in samples.
     delay : (float, float), optional
         The range of the centre, in samples. By default the middle half of the signal.
     frequency : float
-        At the centre, in cycles a sample.
+        The frequency at the centre, in cycles per sample.
     rate : float
-        The rise in frequency a sample.
+        The rise in frequency from one sample to the next.
     analytic : bool
         Give the complex signal, with ``exp(i ...)`` for the cosine.
     """
 
     def __init__(
         self,
-        size: int = 128,
-        width: float = 10.0,
+        size: Count = 128,
+        width: Positive = 10.0,
         delay: tuple[float, float] | None = None,
-        frequency: float = 0.15,
-        rate: float = 0.005,
+        frequency: Finite = 0.15,
+        rate: Finite = 0.005,
         analytic: bool = False,
     ) -> None:
         super().__init__(size, width, delay)
-        self.frequency = check_range(frequency, "frequency", -np.inf)
-        self.rate = check_range(rate, "rate", -np.inf)
+        self.frequency = frequency
+        self.rate = rate
         self.dtype = complex if analytic else float
         self._sweep = np.exp(1j * np.pi * self.rate * np.arange(size) ** 2)
 

@@ -5,19 +5,22 @@ from typing import Literal
 
 import numpy as np
 
+from cssim.core.bounds import Count, checked
 from cssim.core.errors import InputError
 from cssim.core.registry import register
-from cssim.core.validation import Array, as_rows, check_choice, check_count
+from cssim.core.validation import Array, as_rows
 from cssim.files.read import read_several
 from cssim.signals.dataset import Dataset
 from cssim.signals.manifolds import _render_kernels
 from cssim.signals.manifolds.base import Manifold
 
-_TWO_WAY = 4 * np.pi / 299_792_458  # wavenumber of the round trip, for each hertz
-_CENTRE_HZ, _STEP_HZ = 9.6e9, 10.5e6
+#: The wavenumber of the round trip for each hertz: 4 pi over the speed of light.
+_TWO_WAY = 4 * np.pi / 299_792_458
+_CENTRE_HZ = 9.6e9
+_STEP_HZ = 10.5e6
 
-# Invented cars. In metres: length, width, wheelbase, and how far ahead of the middle the
-# windscreen and the rear window begin.
+#: Invented cars. In metres: length, width, wheelbase, and how far ahead of the middle the
+#: windscreen and the rear window begin.
 _VEHICLES = {"sedan_a": (4.80, 1.80, 2.75, 0.75, -1.30), "sedan_b": (4.85, 1.82, 2.78, 0.70, -1.25)}
 
 
@@ -37,10 +40,14 @@ def _scatterers(length: float, width: float, wheelbase: float, front: float, rea
     )
     # The steering column and the exhaust tell a view from its mirror image.
     single = [(front - 0.3, width / 5, 0.5, 20, 0.5), (-length / 2, -width / 3, 0.4, 200, 1.0)]
-    return np.vstack([left, left * [1, -1, 1, -1, 1], single]) * [1, 1, 1, np.pi / 180, 1]
+    right = left * [1, -1, 1, -1, 1]
+    scatterers = np.vstack([left, right, single])
+    scatterers[:, 3] = np.radians(scatterers[:, 3])
+    return scatterers
 
 
 @register("signal", "simulated_radar")
+@checked
 class SimulatedRadar(Manifold):
     """The complex X-band return of a simulated vehicle: 18 point scatterers, not measured data.
 
@@ -61,21 +68,21 @@ class SimulatedRadar(Manifold):
     def __init__(
         self,
         vehicle: Literal["sedan_a", "sedan_b"] = "sedan_a",
-        size: int = 128,
+        size: Count = 128,
         azimuth: tuple[float, float] = (0.0, 360.0),
     ) -> None:
-        check_choice(vehicle, "vehicle", list(_VEHICLES))
-        shape = (check_count(size, "size"),)
-        super().__init__(shape, {"azimuth": azimuth}, angle="azimuth", dtype=complex)
+        super().__init__((size,), {"azimuth": azimuth}, angle="azimuth", dtype=complex)
         self.scatterers = _scatterers(*_VEHICLES[vehicle])
         self.frequencies = _CENTRE_HZ + _STEP_HZ * (np.arange(size) - (size - 1) / 2)
 
     def _render(self, parameters: Array, out: Array) -> None:
-        first, step = _TWO_WAY * self.frequencies[0], _TWO_WAY * _STEP_HZ
+        first = _TWO_WAY * self.frequencies[0]
+        step = _TWO_WAY * _STEP_HZ
         _render_kernels.echoes(np.radians(parameters[:, 0]), self.scatterers, first, step, out)
 
 
 @register("signal", "cvdomes")
+@checked
 class CVDomes(Dataset):
     """One vehicle at one elevation from the Civilian Vehicle Radar Data Domes.
 
@@ -86,19 +93,19 @@ class CVDomes(Dataset):
     path : path
         A MATLAB file with the struct ``data``, whose returns are frequency by azimuth.
     polarization : {"hh", "hv", "vv"}
+        The polarisations that are sent and received: horizontal or vertical.
     size : int
         The number of frequencies N, taken from the middle of the band.
     """
 
     def __init__(
-        self, path: Path, polarization: Literal["hh", "hv", "vv"] = "hh", size: int = 128
+        self, path: Path, polarization: Literal["hh", "hv", "vv"] = "hh", size: Count = 128
     ) -> None:
-        check_choice(polarization, "polarization", ["hh", "hv", "vv"])
         key = f"data.{polarization}"
         azimuths, returns = read_several(path, "data.azim", key)
         if returns.shape[1:] != (azimuths.size,):
             raise InputError(f"{key} in {path} is {returns.shape}, for {azimuths.size} azimuths")
-        if check_count(size, "size") > len(returns):
+        if size > len(returns):
             raise InputError(f"size is {size}, but {path} has only {len(returns)} frequencies")
         first = (len(returns) - size) // 2
         band = as_rows(returns[first : first + size].T, f"{key} in {path}")

@@ -5,10 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
+from cssim.core.bounds import Count, NonNegative, Positive, checked
 from cssim.core.errors import InputError
 from cssim.core.memory import require_memory
 from cssim.core.registry import register
-from cssim.core.validation import Array, check_count, check_range
+from cssim.core.validation import Array
 from cssim.signals.base import Samples
 from cssim.signals.manifolds import _render_kernels
 from cssim.signals.manifolds.base import Manifold
@@ -18,11 +19,11 @@ class _Shape(Manifold):
     """A white shape on black, whose parameters are its centre's row and column in pixels."""
 
     def __init__(self, width: float, size: int, margin: float | None, grid: bool) -> None:
-        require_memory(8 * check_count(size, "size") ** 2, f"an image of {size:,} x {size:,}")
-        offset = 0.5 if grid and width % 2 == 1 else 0.0  # keeps an odd width on pixel edges
+        require_memory(8 * size**2, f"an image of {size:,} x {size:,}")
+        # On the grid, a shape of odd width is centred mid-pixel, so that its sides lie on edges.
+        offset = 0.5 if grid and width % 2 == 1 else 0.0
         if margin is None:
             margin = math.ceil(width / 2 - offset) + offset
-        check_range(margin, "margin", closed=True)
         steps = np.arange(size + 1) + offset
         self._steps = steps[(steps >= margin) & (steps <= size - margin)]
         if margin >= size / 2 or (grid and len(self._steps) < 2):
@@ -32,7 +33,9 @@ class _Shape(Manifold):
             )
         limits = (margin, size - margin)
         super().__init__((size, size), {"row": limits, "column": limits})
-        self.size, self.margin, self.grid = size, margin, grid
+        self.size = size
+        self.margin = margin
+        self.grid = grid
 
     @cached_property
     def population(self) -> Samples | None:
@@ -45,6 +48,7 @@ class _Shape(Manifold):
 
 
 @register("signal", "disk")
+@checked
 class Disk(_Shape):
     """A translating disk; each pixel holds the exact area that the disk covers of it.
 
@@ -58,12 +62,22 @@ class Disk(_Shape):
         The centre's least distance from the border. By default the radius, rounded up.
     grid : bool
         Move by whole pixels, which makes the model finite.
+
+    Examples
+    --------
+    >>> image = Disk(radius=2).render([7.3, 9.1])
+    >>> image.shape, round(float(image.sum()) / math.pi, 6)
+    ((256,), 4.0)
     """
 
     def __init__(
-        self, radius: float = 4.0, size: int = 16, margin: float | None = None, grid: bool = False
+        self,
+        radius: Positive = 4.0,
+        size: Count = 16,
+        margin: NonNegative | None = None,
+        grid: bool = False,
     ) -> None:
-        self.radius = check_range(radius, "radius")
+        self.radius = radius
         super().__init__(2 * self.radius, size, margin, grid)
 
     def _render(self, parameters: Array, out: Array) -> None:
@@ -71,6 +85,7 @@ class Disk(_Shape):
 
 
 @register("signal", "square")
+@checked
 class Square(_Shape):
     """A translating square; each pixel holds the exact area that the square covers of it.
 
@@ -88,12 +103,12 @@ class Square(_Shape):
 
     def __init__(
         self,
-        side: float | None = None,
-        size: int = 16,
-        margin: float | None = None,
+        side: Positive | None = None,
+        size: Count = 16,
+        margin: NonNegative | None = None,
         grid: bool = False,
     ) -> None:
-        self.side = 4 * math.sqrt(math.pi) if side is None else check_range(side, "side")
+        self.side = 4 * math.sqrt(math.pi) if side is None else side
         super().__init__(self.side, size, margin, grid)
 
     def _render(self, parameters: Array, out: Array) -> None:
