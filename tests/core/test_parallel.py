@@ -1,9 +1,12 @@
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from threadpoolctl import threadpool_info
+from threadpoolctl import threadpool_info, threadpool_limits
 
+from cssim.core import parallel
 from cssim.core.linalg import complete_rows, inner, product
 from cssim.core.parallel import serial_blas, thread_map
 
@@ -48,3 +51,57 @@ def test_threads_share_the_callers_floating_point_state():
 
     with np.errstate(divide="raise"):
         assert set(thread_map(state, range(8))) == {"raise"}
+
+
+def in_another_thread(function):
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(function).result()
+
+
+class ThreadLimitedBlas(threading.local):
+    """Stands for MKL, or OpenBLAS built with OpenMP: each thread starts with a limit of its own."""
+
+    internal_api = "mkl"
+    limit = 8
+
+    def get_num_threads(self):
+        return self.limit
+
+    def set_num_threads(self, limit):
+        self.limit = limit
+
+
+def test_a_limit_for_each_thread_is_set_and_restored_in_each(monkeypatch):
+    blas = ThreadLimitedBlas()
+    monkeypatch.setattr(parallel, "_blas_libraries", lambda: [blas])
+    monkeypatch.setattr(parallel, "thread_count", lambda: 2)
+    both_threads = threading.Barrier(2, timeout=60)
+
+    def limit(_):
+        both_threads.wait()
+        return blas.limit
+
+    blas.limit = 3
+    assert thread_map(limit, range(2)) == [1, 1]
+    assert thread_map(lambda _: blas.limit, [0]) == [1]
+    with serial_blas():
+        assert in_another_thread(lambda: [thread_map(abs, [1, 2]), blas.limit]) == [[1, 2], 8]
+    assert blas.limit == 3
+
+
+def test_the_users_own_limits_work_afterwards_from_any_thread():
+    def limited():
+        with threadpool_limits(2, "blas"):
+            inside = thread_map(lambda _: set(blas_threads()), range(2))
+            return inside, set(blas_threads())
+
+    thread_map(abs, range(4))
+    assert in_another_thread(limited) == ([{1}, {1}], {2})
+
+
+def test_the_count_of_threads_follows_joblibs_count_of_cores(monkeypatch):
+    monkeypatch.delenv("NUMBA_NUM_THREADS", raising=False)
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # joblib treats a container's quota alike.
+    assert parallel.thread_count.__wrapped__() == 1
+    monkeypatch.setenv("NUMBA_NUM_THREADS", "3")
+    assert parallel.thread_count.__wrapped__() == 3
