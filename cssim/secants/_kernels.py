@@ -1,21 +1,24 @@
-"""Loops over pairs of points.
+"""Loops that compute the ratios of pairs of points.
 
-Complex arrays come in viewed as real, which keeps every distance, so one body serves both.
-A `view` is the tuple that `Points.view` returns.
+Complex arrays come in viewed as real, which keeps every distance, so one loop serves both. A `view`
+is a `points.View`: the points together with their measurements.
 """
 
 from typing import Any
 
 import numpy as np
 
-from cssim.core.jit import helper, inlined, kernel
+from cssim.core.jit import inlined, kernel
 from cssim.core.validation import Array
 
 #: Two points are close if their squared distance is below this share of their squared norms.
-#: Farther apart, a difference of float64 coordinates or projections keeps ten digits.
+#: Farther apart, a difference of float64 coordinates or measurements keeps ten digits.
 CLOSE = 1e-12
 #: Below this share, a squared distance taken from float64 inner products has under twelve digits.
-CANCELS = 1e-4
+_CANCELS = 1e-4
+#: The two sides of a band, as indices.
+_LOWER = 0
+_UPPER = 1
 
 
 @inlined
@@ -26,32 +29,33 @@ def _squared_distance(A: Array, i: int, j: int) -> float:
     return total
 
 
-@helper
-def _close_ratio(X: Array, Phi: Array, i: int, j: int) -> float:
-    """Project the difference of two points as given; NaN if they are identical."""
-    size = 0.0
+@kernel
+def _ratio_of_close_pair(X: Array, Phi: Array, i: int, j: int) -> float:
+    """Subtract two signals first and measure them afterwards. Equal signals give NaN."""
+    # Dividing by the largest entry keeps the squares from overflowing or vanishing.
+    largest = 0.0
     for k in range(X.shape[1]):
-        size = max(size, abs(X[i, k] - X[j, k]))
-    if size == 0:
+        largest = max(largest, abs(X[i, k] - X[j, k]))
+    if largest == 0:
         return np.nan
-    length = total = 0.0
+    squared_length = 0.0
     for k in range(X.shape[1]):
-        length += ((X[i, k] - X[j, k]) / size) ** 2
+        squared_length += ((X[i, k] - X[j, k]) / largest) ** 2
+    measured_energy = 0.0
     for m in range(len(Phi)):
-        y = 0.0
+        measurement = 0.0
         for k in range(X.shape[1]):
-            y += Phi[m, k] * ((X[i, k] - X[j, k]) / size)
-        total += y * y
-    return total / length
+            measurement += Phi[m, k] * ((X[i, k] - X[j, k]) / largest)
+        measured_energy += measurement * measurement
+    return measured_energy / squared_length
 
 
-@helper
+@inlined
 def _ratio(view: Any, i: int, j: int) -> float:
-    X, Z, norms, Y, Phi = view
-    distance = _squared_distance(Z, i, j)
-    if distance > CLOSE * (norms[i] + norms[j]):
-        return _squared_distance(Y, i, j) / distance
-    return _close_ratio(X, Phi, i, j)
+    distance = _squared_distance(view.Z, i, j)
+    if distance > CLOSE * (view.norms[i] + view.norms[j]):
+        return _squared_distance(view.Y, i, j) / distance
+    return _ratio_of_close_pair(view.X, view.Phi, i, j)
 
 
 @kernel
@@ -63,118 +67,156 @@ def squared_distances(A: Array, pairs: Array, out: Array) -> None:
 
 @kernel
 def pair_ratios(view: Any, pairs: Array, out: Array) -> None:
-    """Set ``out[s]`` to the squared projected length of the unit secant of ``pairs[s]``."""
+    """Set ``out[s]`` to the ratio of the secant of ``pairs[s]``."""
     for s in range(len(pairs)):
         out[s] = _ratio(view, pairs[s, 0], pairs[s, 1])
 
 
 @kernel
-def tile_ratios(view: Any, twin: Array, ny: Array, GZ: Array, GY: Array, i0: int, j0: int) -> None:
-    """Overwrite the inner products GY with ratios; NaN for identical points, and for j <= i."""
-    nz = view[2]
-    nzj, nyj = nz[j0:], ny[j0:]
-    for a in range(GZ.shape[0]):
-        i, cancelled = i0 + a, 0
-        nzi, nyi = nz[i], ny[i]
-        for b in range(GZ.shape[1]):
-            distance = nzi + nzj[b] - 2 * GZ[a, b]
-            safe = distance > CANCELS * (nzi + nzj[b])
-            GY[a, b] = abs(nyi + nyj[b] - 2 * GY[a, b]) / distance if safe else -1.0
-            cancelled += not safe
-        for b in range(min(i - j0 + 1, GZ.shape[1])):
-            GY[a, b] = np.nan
-        for b in range(GZ.shape[1] if cancelled else 0):
-            if GY[a, b] < 0:
-                GY[a, b] = np.nan if twin[i] == twin[j0 + b] else _ratio(view, i, j0 + b)
+def tile_ratios(
+    view: Any, first_copy: Array, y_norms: Array, ZZ: Array, YY: Array, top: int, left: int
+) -> None:
+    """Turn a tile of inner products into ratios, for the pairs of ``top + a`` and ``left + b``.
+
+    ZZ holds the inner products of the coordinates, and YY those of the measurements. YY is
+    overwritten: with NaN for equal points and on and below the diagonal, and else with the ratio.
+    """
+    column_z_norms = view.norms[left:]
+    column_y_norms = y_norms[left:]
+    width = ZZ.shape[1]
+    for a in range(ZZ.shape[0]):
+        i = top + a
+        z_norm = view.norms[i]
+        y_norm = y_norms[i]
+        # This loop vectorises. It marks with -1 the pairs whose distance is lost to cancellation.
+        n_cancelled = 0
+        for b in range(width):
+            distance = z_norm + column_z_norms[b] - 2 * ZZ[a, b]
+            accurate = distance > _CANCELS * (z_norm + column_z_norms[b])
+            measured = abs(y_norm + column_y_norms[b] - 2 * YY[a, b])
+            YY[a, b] = measured / distance if accurate else -1.0
+            n_cancelled += not accurate
+        for b in range(min(i - left + 1, width)):
+            YY[a, b] = np.nan
+        if n_cancelled:
+            for b in range(width):
+                if YY[a, b] < 0:
+                    j = left + b
+                    YY[a, b] = np.nan if first_copy[i] == first_copy[j] else _ratio(view, i, j)
 
 
 @kernel
 def summarise(ratios: Array) -> tuple[float, float, int]:
-    """Return the largest distortion, the sum and the count, over the ratios that are not NaN."""
-    worst, total, count = 0.0, 0.0, 0
+    """Return the largest distortion, their sum and their count, over ratios that are not NaN."""
+    worst = 0.0
+    total = 0.0
+    count = 0
     for s in range(len(ratios)):
-        error = abs(ratios[s] - 1)
-        known = error == error
-        worst = error if error > worst else worst
-        total += error if known else 0.0
-        count += known
+        distortion = abs(ratios[s] - 1)
+        is_number = not np.isnan(distortion)
+        worst = distortion if distortion > worst else worst
+        total += distortion if is_number else 0.0
+        count += is_number
     return worst, total, count
 
 
 @kernel
 def tally(ratios: Array, delta: float, top: float, bins: int) -> tuple[Array, Array, Array]:
-    """Count a tile's distortions above delta by row and by column, and bin all from 0 to top."""
-    by_row, by_column = np.zeros(ratios.shape[0], np.int64), np.zeros(ratios.shape[1], np.int64)
-    counts = np.zeros(bins, np.int64)
+    """Count a tile's distortions above delta by row and by column, and bin all from 0 to `top`."""
+    by_row = np.zeros(ratios.shape[0], np.int64)
+    by_column = np.zeros(ratios.shape[1], np.int64)
+    histogram = np.zeros(bins, np.int64)
     for a in range(ratios.shape[0]):
         for b in range(ratios.shape[1]):
-            error = abs(ratios[a, b] - 1)
-            if error == error:
-                counts[int(min(error * bins / top, bins - 1))] += 1
-                by_row[a] += error > delta
-                by_column[b] += error > delta
-    return by_row, by_column, counts
+            distortion = abs(ratios[a, b] - 1)
+            if not np.isnan(distortion):
+                histogram[int(min(distortion * bins / top, bins - 1))] += 1
+                by_row[a] += distortion > delta
+                by_column[b] += distortion > delta
+    return by_row, by_column, histogram
 
 
 @inlined
-def _keep(excess: Array, partner: Array, i: int, side: int, j: int, value: float) -> None:
-    """Insert a pair in point i's list, which is sorted from the largest excess down."""
-    k = excess.shape[2] - 1
-    while k > 0 and excess[i, side, k - 1] < value:
-        excess[i, side, k], partner[i, side, k] = excess[i, side, k - 1], partner[i, side, k - 1]
-        k -= 1
-    excess[i, side, k], partner[i, side, k] = value, j
+def _insert(excess: Array, partners: Array, i: int, side: int, j: int, value: float) -> None:
+    """Insert partner j into point i's list, which is sorted from the largest excess down."""
+    place = excess.shape[2] - 1
+    while place > 0 and excess[i, side, place - 1] < value:
+        excess[i, side, place] = excess[i, side, place - 1]
+        partners[i, side, place] = partners[i, side, place - 1]
+        place -= 1
+    excess[i, side, place] = value
+    partners[i, side, place] = j
 
 
 @kernel
 def screen_tile(
     view: Any,
-    twin: Array,
+    first_copy: Array,
     labels: Array,
     limits: Array,
-    sizes: Array,
-    GZ: Array,
-    GY: Array,
+    brackets: Any,
+    ZZ: Array,
+    YY: Array,
     rows: Array,
-    j0: int,
-    diagonal: bool,
+    left: int,
+    on_diagonal: bool,
     excess: Array,
-    partner: Array,
+    partners: Array,
 ) -> None:
-    """Update each row's pairs of largest excess below and above the limits.
+    """Update each row's lists of the pairs that pass the lower and the upper limit by most.
 
-    GZ and GY are float32 inner products of leading coordinates and of projections. With `sizes`
-    (see `Scanner`) they bracket each ratio; only a pair whose bracket reaches the last
-    place in a list is computed, in float64.
+    The tile pairs the points in `rows` with those from `left` on. ZZ and YY are the float32 inner
+    products of their leading coordinates and of their measurements. Together with `brackets`, a
+    `scan.Brackets`, they bound each ratio from both sides. A ratio is computed in float64 only if
+    those bounds allow it to displace the last pair of a list.
     """
-    width = GZ.shape[1]
-    z_low, z_high, y_low, y_high = sizes[0, j0:], sizes[1, j0:], sizes[2, j0:], sizes[3, j0:]
-    tail, label = sizes[4, j0:], labels[j0:]
-    flags = np.zeros(-(-width // 8) * 8, np.uint8)
+    width = ZZ.shape[1]
+    z_low = brackets.z_low[left:]
+    z_high = brackets.z_high[left:]
+    y_low = brackets.y_low[left:]
+    y_high = brackets.y_high[left:]
+    tail = brackets.tail[left:]
+    column_labels = labels[left:]
+    # Nearly all flags stay 0, so they are read eight at a time, as one 64-bit word.
+    flags = np.zeros((width + 7) // 8 * 8, np.uint8)
     words = flags.view(np.uint64)
     two = np.float32(2)
-    for a in range(GZ.shape[0]):
+    for a in range(ZZ.shape[0]):
         i = rows[a]
-        zl, zh, yl, yh, t = sizes[0, i], sizes[1, i], sizes[2, i], sizes[3, i], sizes[4, i]
-        below, above, own = excess[i, 0, -1], excess[i, 1, -1], labels[i]
-        low_same, low_other = np.float32(limits[0, 0] - below), np.float32(limits[1, 0] - below)
-        high_same, high_other = np.float32(limits[0, 1] + above), np.float32(limits[1, 1] + above)
+        label = labels[i]
+        row_z_low = brackets.z_low[i]
+        row_z_high = brackets.z_high[i]
+        row_y_low = brackets.y_low[i]
+        row_y_high = brackets.y_high[i]
+        row_tail = brackets.tail[i]
+        # These are the ratios that a pair must pass to be listed, within a class and between two.
+        low_within = np.float32(limits[0, _LOWER] - excess[i, _LOWER, -1])
+        low_between = np.float32(limits[1, _LOWER] - excess[i, _LOWER, -1])
+        high_within = np.float32(limits[0, _UPPER] + excess[i, _UPPER, -1])
+        high_between = np.float32(limits[1, _UPPER] + excess[i, _UPPER, -1])
         for b in range(width):
-            gz, gy, doubt = two * GZ[a, b], two * GY[a, b], t * tail[b]
-            low = low_same if label[b] == own else low_other
-            high = high_same if label[b] == own else high_other
-            flags[b] = (yl + y_low[b] - gy < low * (zh + z_high[b] - gz + doubt)) | (
-                yh + y_high[b] - gy > high * (zl + z_low[b] - gz - doubt)
-            )
+            unknown = row_tail * tail[b]
+            least_distance = row_z_low + z_low[b] - two * ZZ[a, b] - unknown
+            most_distance = row_z_high + z_high[b] - two * ZZ[a, b] + unknown
+            least_measured = row_y_low + y_low[b] - two * YY[a, b]
+            most_measured = row_y_high + y_high[b] - two * YY[a, b]
+            low = low_within if column_labels[b] == label else low_between
+            high = high_within if column_labels[b] == label else high_between
+            may_shrink = least_measured < low * most_distance
+            may_grow = most_measured > high * least_distance
+            flags[b] = may_shrink | may_grow
         for word in range(len(words)):
             if not words[word]:
                 continue
             for b in range(8 * word, 8 * word + 8):
-                j = j0 + b
-                if not flags[b] or (diagonal and j <= i) or twin[i] == twin[j]:
+                j = left + b
+                if not flags[b] or (on_diagonal and j <= i) or first_copy[i] == first_copy[j]:
                     continue
-                ratio, kind = _ratio(view, i, j), int(label[b] != own)
-                if limits[kind, 0] - ratio > excess[i, 0, -1]:
-                    _keep(excess, partner, i, 0, j, limits[kind, 0] - ratio)
-                if ratio - limits[kind, 1] > excess[i, 1, -1]:
-                    _keep(excess, partner, i, 1, j, ratio - limits[kind, 1])
+                ratio = _ratio(view, i, j)
+                rule = int(column_labels[b] != label)
+                below = limits[rule, _LOWER] - ratio
+                above = ratio - limits[rule, _UPPER]
+                if below > excess[i, _LOWER, -1]:
+                    _insert(excess, partners, i, _LOWER, j, below)
+                if above > excess[i, _UPPER, -1]:
+                    _insert(excess, partners, i, _UPPER, j, above)

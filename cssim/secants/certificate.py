@@ -4,11 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cssim.core.validation import Array
-from cssim.secants.constraints import NO_PAIRS, Constraints
-from cssim.secants.pairs import sample_pairs
-from cssim.secants.points import listed_ratios
+from cssim.core.validation import Array, make_rng
+from cssim.secants.constraints import GENERAL, Constraints
+from cssim.secants.pairs import NO_PAIRS, sample_pairs
+from cssim.secants.points import View, listed_ratios
 from cssim.secants.scan import Scanner
+
+#: An audit first measures this many random pairs. The scan can then pass over all that are better.
+_FIRST_SAMPLE = 1000
 
 
 @dataclass(frozen=True)
@@ -23,7 +26,7 @@ class Certificate:
     trace : float
         ``||Phi||_F^2``, the objective and the design's gain on white noise.
     lower_bound : float or None
-        No design within the same limits has a smaller trace. None outside the convex programme.
+        No design within the same limits has a smaller trace. Only the convex programme has one.
     n_secants : int
         The number of secants that `distortion` covers.
     converged : bool
@@ -40,6 +43,9 @@ class Certificate:
         Rounds of the solver.
     interrupted : bool
         Whether Ctrl-C stopped the fit.
+    n_skipped : int
+        Pairs of equal signals in different classes. No design can separate them, so they are left
+        out.
     """
 
     distortion: float
@@ -53,6 +59,7 @@ class Certificate:
     coherence: float | None = None
     n_iter: int = 0
     interrupted: bool = False
+    n_skipped: int = 0
 
     @property
     def gap(self) -> float | None:
@@ -67,6 +74,9 @@ class Certificate:
             parts.append(f"lower bound {self.lower_bound:.6g} (gap {self.gap:.3%})")
         if self.gain is not None:
             parts.append(f"noise gain {self.gain:.3g}")
+        if self.n_skipped:
+            pairs = "1 pair" if self.n_skipped == 1 else f"{self.n_skipped:,} pairs"
+            parts.append(f"skipped {pairs} of equal signals in different classes")
         return f"{self.message}: {', '.join(parts)}"
 
 
@@ -80,28 +90,43 @@ def audit(
 ) -> tuple[float, float]:
     """Return the worst distortion, and the most by which any limit at `delta` is passed.
 
-    Where all pairs are constrained, all are scanned. The worst of the `suspects` sets the level
-    below which the scan need not look closely; if that is above `enough`, there is no scan.
+    Where all pairs are constrained, all are scanned. The scan is quicker if the `suspects` include
+    pairs that are nearly the worst. It is left out if a distortion above `enough` is found first.
     """
-    frame, pairs, rules = scanner.frame, constraints.pairs, np.arange(len(constraints.pairs))
-    view = frame.view(Phi)
-    if constraints.every:
-        sample = sample_pairs(len(frame), 1000, np.random.default_rng(0), constraints.separated)
-        suspects = np.vstack([suspects, sample])
-        ratios, general = listed_ratios(view, suspects), constraints.general_rules(suspects)
-        errors = _excess(ratios, constraints.bounds[general])
-        level, bounds = errors.max(), constraints.bounds[-2:]
-        found = suspects[[errors.argmax()]]
-        if level <= enough:
-            margin = min(-level, 1e20)
-            found = np.vstack([found, scanner.extremes(view, bounds, margin, margin, 1)])
-        pairs, rules = np.vstack([pairs, found]), np.r_[rules, constraints.general_rules(found)]
-    ratios, limits = listed_ratios(view, pairs), constraints.limits(delta, rules)
-    errors = _excess(ratios, np.where(np.isfinite(limits), 1.0, limits))
-    return max(float(errors.max()), 0.0), float(_excess(ratios, limits).max())
+    view = scanner.frame.view(Phi)
+    pairs = constraints.pairs
+    rules = np.arange(len(pairs))
+    if constraints.all_pairs:
+        found = _worst_pairs(scanner, constraints, view, suspects, enough)
+        pairs = np.vstack([pairs, found])
+        rules = np.r_[rules, constraints.general_rules(found)]
+    ratios = listed_ratios(view, pairs)
+    limits = constraints.limits(delta, rules)
+    # Distortion is the distance from 1, but only on a side that has a limit.
+    distortions = _excess(ratios, np.where(np.isfinite(limits), 1.0, limits))
+    return max(float(distortions.max()), 0.0), float(_excess(ratios, limits).max())
+
+
+def _worst_pairs(
+    scanner: Scanner, constraints: Constraints, view: View, suspects: Array, enough: float
+) -> Array:
+    """Return some pairs, among which is the worst under the general rules."""
+    rng = make_rng(0, "probe")
+    sample = sample_pairs(len(scanner.frame), _FIRST_SAMPLE, rng, constraints.classes_to_separate)
+    suspects = np.vstack([suspects, sample])
+    bounds = constraints.bounds[constraints.general_rules(suspects)]
+    distortions = _excess(listed_ratios(view, suspects), bounds)
+    worst_suspect = suspects[[distortions.argmax()]]
+    if distortions.max() > enough:
+        return worst_suspect
+    # A negative margin lists only the pairs that are worse. It must be finite even if no suspect
+    # has a secant.
+    margin = min(-distortions.max(), 1e20)
+    worse = scanner.extremes(view, constraints.bounds[GENERAL], margin, clear=margin, keep=1)
+    return np.vstack([worst_suspect, worse])
 
 
 def _excess(ratios: Array, limits: Array) -> Array:
-    """Return how far each ratio is outside its limits; -inf for identical points."""
+    """Return how far each ratio is outside its limits, or minus infinity for equal points."""
     excess = np.maximum(limits[:, 0] - ratios, ratios - limits[:, 1])
     return np.where(np.isnan(excess), -np.inf, excess)

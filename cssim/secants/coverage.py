@@ -11,11 +11,15 @@ from scipy.special import betaincinv
 from cssim.core.parallel import serial_blas
 from cssim.core.validation import Array, check_range
 from cssim.secants._kernels import summarise, tally
-from cssim.secants.distortion import Distortion, combine
-from cssim.secants.ratios import map_tiles, measured_points
+from cssim.secants.distortion import Distortion, combine, map_tiles, matrix_and_points
 
-_BINS = 2000
-_SHOWN = 50
+#: Distortions are counted in fine bins up to a fixed top, since the largest is not known at first.
+_FINE_BINS = 2000
+_TOP = 2.0
+#: The bins that turn out to be in use are then merged into at most this many.
+_SHOWN_BINS = 50
+#: The probability that each end of the 95% interval leaves out.
+_TAIL = 0.025
 
 
 @dataclass(frozen=True)
@@ -45,7 +49,8 @@ def coverage(Phi: Any, X: ArrayLike, delta: float) -> Coverage:
 
     Parameters
     ----------
-    Phi : array_like of shape (M, N), or a fitted design
+    Phi : array_like of shape (M, N), or a fitted design or Pipeline
+        The sensing matrix, as for `distortion`.
     X : array_like of shape (n, N)
         Independent signals that the design has not seen.
     delta : float
@@ -59,47 +64,55 @@ def coverage(Phi: Any, X: ArrayLike, delta: float) -> Coverage:
     -----
     Secants that share a point are not independent, so the share's variance is taken from the
     jackknife over points. The interval is Clopper and Pearson's, at the number of independent
-    trials that would have that variance. A kind of signal too rare to have been drawn could
-    spoil its own secants, so the lower end also leaves room for those: with no secant outside
-    delta it is that of n / 2 disjoint pairs.
+    trials that would have that variance. A kind of signal that is too rare to have been drawn
+    could still have distorted secants. So even with no secant outside delta, the lower end is only
+    what n / 2 disjoint pairs would prove.
     """
-    matrix, points = measured_points(Phi, X)
-    points.require_secants()
+    matrix, points = matrix_and_points(Phi, X)
     delta = check_range(delta, "delta", 0, 1)
-    n, top = len(points), 2.0
-    outside, counts, lock = np.zeros(n, np.int64), np.zeros(_BINS, np.int64), Lock()
+    misses_by_point = np.zeros(len(points), np.int64)
+    fine_histogram = np.zeros(_FINE_BINS, np.int64)
+    lock = Lock()
 
     def count(ratios: Array, rows: slice, columns: slice) -> tuple[float, float, int]:
-        by_row, by_column, bins = tally(ratios, delta, top, _BINS)
+        by_row, by_column, histogram = tally(ratios, delta, _TOP, _FINE_BINS)
         with lock:
-            outside[rows] += by_row
-            outside[columns] += by_column
-            counts[:] += bins
+            misses_by_point[rows] += by_row
+            misses_by_point[columns] += by_column
+            fine_histogram[:] += histogram
         return summarise(ratios.ravel())
 
     summary = combine(map_tiles(points, matrix, count))
-    secants = n - np.bincount(points.twin)[points.twin]
-    missed, fewest, most = _missed_share(outside, secants)
-    merged = np.flatnonzero(counts)[-1] // _SHOWN + 1
-    histogram = np.trim_zeros(np.add.reduceat(counts, np.arange(0, _BINS, merged)), "b")
+    copies = np.bincount(points.first_copy)[points.first_copy]
+    missed, fewest, most = _missed_share(misses_by_point, len(points) - copies)
+    merged = np.flatnonzero(fine_histogram)[-1] // _SHOWN_BINS + 1
+    histogram = np.add.reduceat(fine_histogram, np.arange(0, _FINE_BINS, merged))
+    histogram = np.trim_zeros(histogram, "b")
     return Coverage(
         **vars(summary),
         share=1 - missed,
         low=1 - most,
         high=1 - fewest,
         histogram=histogram,
-        edges=np.arange(len(histogram) + 1) * merged * top / _BINS,
+        edges=np.arange(len(histogram) + 1) * merged * _TOP / _FINE_BINS,
     )
 
 
-def _missed_share(outside: Array, secants: Array) -> tuple[float, float, float]:
-    """Return the share outside delta and its interval, from each point's counts of secants."""
-    n, total = len(secants), secants.sum() / 2
-    share = float(outside.sum() / 2 / total)
-    variance = float((((outside - share * secants) / np.maximum(total - secants, 1)) ** 2).sum())
-    disjoint = n // 2
-    trials = np.clip(share * (1 - share) / variance, disjoint, total) if variance else disjoint
-    hits, unseen = share * trials, 1 - 0.025 ** (1 / disjoint)
-    low = betaincinv(hits, trials - hits + 1, 0.025) if share > 0 else 0.0
-    high = betaincinv(hits + 1, trials - hits, 0.975) if share < 1 else 1.0
-    return share, float(low), float(min(1.0, max(high, unseen)))
+def _missed_share(misses: Array, secants: Array) -> tuple[float, float, float]:
+    """Return the share of secants outside delta, and the two ends of its interval.
+
+    The arguments count, for each point, its secants outside delta and all its secants.
+    """
+    total = secants.sum() / 2
+    share = float(misses.sum() / 2 / total)
+    change_without_point = (misses - share * secants) / np.maximum(total - secants, 1)
+    variance = float((change_without_point**2).sum())
+    disjoint_pairs = len(secants) // 2
+    trials = disjoint_pairs
+    if variance:
+        trials = np.clip(share * (1 - share) / variance, disjoint_pairs, total)
+    failures = share * trials
+    low = betaincinv(failures, trials - failures + 1, _TAIL) if share > 0 else 0.0
+    high = betaincinv(failures + 1, trials - failures, 1 - _TAIL) if share < 1 else 1.0
+    could_go_unseen = 1 - _TAIL ** (1 / disjoint_pairs)
+    return share, float(low), float(min(1.0, max(high, could_go_unseen)))

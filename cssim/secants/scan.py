@@ -1,4 +1,6 @@
-"""The all-pairs scan: find the secants that come nearest to their limits, or pass them."""
+"""The scan of all pairs, which finds the secants that pass their limits or come nearest to them."""
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,24 +10,48 @@ from cssim.core.validation import Array
 from cssim.secants import _kernels
 from cssim.secants.frame import Frame
 from cssim.secants.points import View
-from cssim.secants.ratios import TILE
 
-#: The share of the points' variance that the leading coordinates may leave out.
+#: The share of the points' variance that the leading coordinates may leave out. It trades the cost
+#: of the float32 product against the number of pairs that need float64, and changes no result.
 _TAIL = 0.035
-#: Stands for a side that is free, as infinity times a zero distance would be NaN.
-_FREE = 1e30
+#: This stands for a limit that is absent, because infinity times a zero distance would be NaN.
+_NO_LIMIT = 1e30
+
+
+class Brackets(NamedTuple):
+    """For each point, the float32 terms that bound its squared distances from both sides.
+
+    Attributes
+    ----------
+    z_low, z_high, y_low, y_high : ndarray of shape (n,)
+        The squared norms of the coordinates and of the measurements, less and plus an allowance
+        for rounding.
+    tail : ndarray of shape (n,)
+        The product of two of these bounds what the coordinates left out can change in a distance.
+    """
+
+    z_low: Array
+    z_high: Array
+    y_low: Array
+    y_high: Array
+    tail: Array
+
+
+def tile_sides(n: int, count: int) -> list[slice]:
+    """Cut n points into about `count` blocks, of a size at which a tile of pairs fits the cache."""
+    return blocks(n, min(512, max(128, n // count)))
 
 
 class Scanner:
     """Covers every pair, at a fraction of the cost of computing every distance.
 
-    A float32 product of the leading coordinates, with the lengths of the rest and an allowance
-    for rounding, brackets each distance. Few pairs have a bracket that comes near a limit, and
-    only those are computed, in float64, so the outcome is that of a float64 scan.
+    A float32 product of the leading coordinates bounds each distance from both sides, given the
+    lengths of the other coordinates and an allowance for rounding. Few pairs have bounds that come
+    near a limit. Only those are computed in float64, so the outcome is that of a float64 scan.
 
-    Each pair belongs to one of its two points, which lists its worst and remembers how far inside
-    their limits the others were. No ratio moves by more than ``||P - P'||_2`` between two designs,
-    so a later scan skips the points whose other pairs cannot have come near.
+    Each pair belongs to one of its two points. A point lists its worst pairs, and remembers how far
+    inside their limits the others were. No ratio moves by more than ``||P - P'||_2`` between two
+    designs, so a later scan skips the points whose other pairs cannot have come near a limit.
 
     Parameters
     ----------
@@ -36,31 +62,38 @@ class Scanner:
     """
 
     def __init__(self, frame: Frame, labels: Array | None) -> None:
-        self.frame, n = frame, len(frame)
+        n = len(frame)
+        self.frame = frame
         self._labels = np.zeros(n, np.int32) if labels is None else labels.astype(np.int32)
-        self._head, self._rest = frame.outline(_TAIL)
-        self._sides = blocks(n, min(TILE, max(128, n // 8)))
+        self._leading, self._tail_lengths = frame.leading_coordinates(_TAIL)
+        self._blocks = tile_sides(n, 8)
+        # What the last scan saw: its matrix and limits, each point's listed partners on each side,
+        # and a bound on the excess of each point's other pairs.
         self._last: tuple[Array, Array] | None = None
-        self._partners, self._ceiling = np.zeros((n, 2, 0), np.int64), np.full(n, np.inf)
+        self._partners = np.zeros((n, 2, 0), np.int64)
+        self._unlisted_excess = np.full(n, np.inf)
 
     def cost(self, M: int) -> float:
         """Return roughly how many float32 multiply-adds a scan takes for a design of M rows."""
-        n, width = self._head.shape
-        return n * n / 2 * (width + M + 30) + self.frame.cost(M) + 100 * self.frame.Z.size
+        n, width = self._leading.shape
+        screening = n * n / 2 * (width + M + 30)
+        exact_ratios = 100 * self.frame.Z.size
+        return screening + self.frame.view_cost(M) + exact_ratios
 
     def extremes(self, view: View, limits: Array, margin: float, clear: float, keep: int) -> Array:
-        """Find pairs whose ratios ``||Phi v||^2`` are outside their limits or nearly so.
+        """Find pairs whose ratios ``||Phi v||^2`` are outside their limits, or nearly so.
 
         Parameters
         ----------
         view : View
             The points under the design.
         limits : ndarray of shape (2, 2)
-            The lower and upper limit within a class, then between classes. May be infinite.
+            The lower and upper limit within a class, then between classes. They may be infinite.
         margin : float
             How far inside a limit a ratio may be and still be listed.
         clear : float
-            A point keeps its old list if its other pairs must be this far inside; at most `margin`.
+            A point keeps its old list if its other pairs must be this far inside their limits. It
+            is at most `margin`.
         keep : int
             How many pairs a point lists on each side.
 
@@ -69,53 +102,97 @@ class Scanner:
         ndarray of shape (S, 2)
             Among them is the worst of all on each side, unless that is `clear` of its limit.
         """
-        frame, limits = self.frame, np.clip(limits, -_FREE, _FREE)
-        ceiling = self._ceiling + self._drift(Phi := view[4], limits)
-        stale = ceiling > -clear
-        Y, head = view[3].astype(np.float32), self._head
-        sizes = *_bracket(frame.norms, head.shape[1]), *_bracket(squared_norms(view[3]), Y.shape[1])
-        sizes32 = np.array([*sizes, np.sqrt(2) * self._rest], np.float32)
-        rules = frame.twin, self._labels, limits, sizes32
-        excess = np.full((len(frame), 2, keep), -margin, float)
-        partner = np.full(excess.shape, -1)
+        limits = np.clip(limits, -_NO_LIMIT, _NO_LIMIT)
+        unlisted_excess = self._unlisted_excess + self._drift(view.Phi, limits)
+        rescanned = unlisted_excess > -clear
+        excess, new_partners = self._screen(view, limits, rescanned, margin, keep)
 
-        def scan_rows(a: int) -> None:
-            # Each block of rows takes the next half of the blocks, cyclically: equal shares.
-            own, count = self._sides[a], len(self._sides)
-            rows = own.start + np.flatnonzero(stale[own])
-            A, B = head[rows], Y[rows]
-            for step in range(count // 2 + (count % 2 or a < count // 2) if len(rows) else 0):
-                columns = self._sides[(a + step) % count]
-                tiles = A @ head[columns].T, B @ Y[columns].T
-                place = rows, columns.start, step == 0
-                _kernels.screen_tile(view, *rules, *tiles, *place, excess, partner)
+        kept_before = self._partners.shape[2]
+        partners = np.full((len(self.frame), 2, max(keep, kept_before)), -1)
+        partners[~rescanned, :, :kept_before] = self._partners[~rescanned]
+        partners[rescanned, :, :keep] = new_partners[rescanned]
+        self._partners = partners
+        self._unlisted_excess = np.where(rescanned, excess[:, :, -1].max(axis=1), unlisted_excess)
+        self._last = (view.Phi, limits)
+        listed = np.nonzero(partners >= 0)
+        return np.column_stack([listed[0], partners[listed]])
 
-        thread_map(scan_rows, range(len(self._sides)))
-        partners = np.full((len(frame), 2, max(keep, self._partners.shape[2])), -1)
-        partners[~stale, :, : self._partners.shape[2]] = self._partners[~stale]
-        partners[stale, :, :keep] = partner[stale]
-        self._ceiling = np.where(stale, excess[:, :, -1].max(1), ceiling)
-        self._last, self._partners = (Phi, limits), partners
-        found = np.nonzero(partners >= 0)
-        return np.column_stack([found[0], partners[found]])
+    def _screen(
+        self, view: View, limits: Array, rescanned: Array, margin: float, keep: int
+    ) -> tuple[Array, Array]:
+        """Return the excess and the partner in each point's worst pairs, each as (n, 2, keep).
+
+        An empty place has the partner -1.
+        """
+        first_copy = self.frame.first_copy
+        Y = view.Y.astype(np.float32)
+        brackets = Brackets(
+            *_with_rounding(view.norms, self._leading.shape[1]),
+            *_with_rounding(squared_norms(view.Y), Y.shape[1]),
+            tail=(np.sqrt(2) * self._tail_lengths).astype(np.float32),
+        )
+        excess = np.full((len(Y), 2, keep), -margin, float)
+        partners = np.full(excess.shape, -1)
+
+        def screen_block(index: int) -> None:
+            block = self._blocks[index]
+            rows = block.start + np.flatnonzero(rescanned[block])
+            if not len(rows):
+                return
+            row_coordinates = self._leading[rows]
+            row_measurements = Y[rows]
+            for columns in self._column_blocks(index):
+                _kernels.screen_tile(
+                    view,
+                    first_copy,
+                    self._labels,
+                    limits,
+                    brackets,
+                    row_coordinates @ self._leading[columns].T,
+                    row_measurements @ Y[columns].T,
+                    rows,
+                    columns.start,
+                    columns == block,
+                    excess,
+                    partners,
+                )
+
+        thread_map(screen_block, range(len(self._blocks)))
+        return excess, partners
+
+    def _column_blocks(self, index: int) -> list[slice]:
+        """Return the blocks that one block is paired with: itself, and the next half in a circle.
+
+        Every two blocks then meet once, and all have an equal share of the work.
+        """
+        count = len(self._blocks)
+        reach = count // 2
+        if count % 2 == 0 and index >= reach:
+            reach -= 1  # The block straight opposite has already taken this one.
+        return [self._blocks[(index + step) % count] for step in range(reach + 1)]
 
     def _drift(self, Phi: Array, limits: Array) -> float:
         """Return the most by which any pair's excess can have grown since the last scan."""
-        if self._last is None or len(self._sides) <= 8:  # a small scan is as quick as this test
+        # With few blocks, a whole scan is as quick as this bound.
+        if self._last is None or len(self._blocks) <= 8:
             return np.inf
-        before, old = self._last
-        if before.shape[1] != Phi.shape[1]:  # one acts on signals, the other on coordinates
+        old_Phi, old_limits = self._last
+        # A matrix on the signals cannot be compared with one on the coordinates.
+        if old_Phi.shape[1] != Phi.shape[1]:
             return np.inf
-        both = np.vstack([Phi, before]).T
+        # P - P' acts only in the span of both matrices' rows, so its norm is found in that span.
+        both = np.vstack([Phi, old_Phi]).T
         values, vectors = np.linalg.eigh(inner(both, both))
-        R = np.sqrt(values.clip(0))[:, None] * vectors.T
-        signs = np.r_[np.ones(len(Phi)), -np.ones(len(before))]
-        change = np.abs(np.linalg.eigvalsh((R * signs) @ R.T)).max()
-        tighter = ((limits - old) * [1, -1])[np.minimum(abs(limits), abs(old)) < _FREE].max()
-        return float(change + tighter + 1e-6)
+        in_span = np.sqrt(values.clip(0))[:, None] * vectors.T
+        signs = np.r_[np.ones(len(Phi)), -np.ones(len(old_Phi))]
+        change = np.abs(np.linalg.eigvalsh((in_span * signs) @ in_span.T)).max()
+        in_force = np.minimum(abs(limits), abs(old_limits)) < _NO_LIMIT
+        tightening = ((limits - old_limits) * [1, -1])[in_force].max()
+        rounding = 1e-6
+        return float(change + tightening + rounding)
 
 
-def _bracket(norms: Array, terms: int) -> tuple[Array, Array]:
-    """Widen squared norms by the most that rounding can cost a float32 squared distance."""
+def _with_rounding(norms: Array, terms: int) -> tuple[Array, Array]:
+    """Widen squared norms by the most that rounding can cost a float32 sum of so many terms."""
     allowance = (terms + 16) * 2.0**-24 * norms + 1e-30
-    return norms - allowance, norms + allowance
+    return (norms - allowance).astype(np.float32), (norms + allowance).astype(np.float32)

@@ -1,5 +1,6 @@
 """Which pairs of a data set a design is to preserve."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal, get_args
 
@@ -19,6 +20,9 @@ from cssim.secants.points import Points, squared_distances
 
 PairKind = Literal["all", "inter-class", "directional", "neighbors"]
 Sampling = Literal["uniform", "nearest", "auto"]
+
+#: Among this many signals or fewer, classes of one or two members are no sign of a measured value.
+_HANDFUL = 20
 
 
 @dataclass(frozen=True)
@@ -49,12 +53,12 @@ class Selection:
         return self.kind in ("inter-class", "directional")
 
     def is_near(self, fixed_rows: bool) -> bool:
-        """Whether close pairs are chosen. At a fixed M, those decide a classifier's errors."""
+        """Return whether close pairs are chosen. At a fixed M they decide a classifier's errors."""
         automatic = self.sampling == "auto" and fixed_rows and self.uses_labels
         return self.kind == "neighbors" or self.sampling == "nearest" or automatic
 
     def is_whole(self, fixed_rows: bool) -> bool:
-        """Whether every pair of the kind is meant, so that none need be listed."""
+        """Return whether every pair of the kind is meant, so that none need be listed."""
         return self.kind != "given" and self.n_pairs is None and not self.is_near(fixed_rows)
 
     def require_labels(self, y: ArrayLike | None) -> None:
@@ -63,9 +67,9 @@ class Selection:
             raise InputError(f"pairs={self.kind!r} needs class labels, and the data has none")
 
     def labels(self, points: Points, y: ArrayLike | None) -> Array | None:
-        """Return each point's class index if the kind uses them, having checked that it can."""
+        """Return each point's class index if the kind uses classes, and otherwise None."""
         self.require_labels(y)
-        return class_indices(points, y, f"pairs={self.kind!r}") if self.uses_labels else None
+        return class_indices(y, len(points), f"pairs={self.kind!r}") if self.uses_labels else None
 
     def choose(
         self,
@@ -81,7 +85,7 @@ class Selection:
         ----------
         points : Points
         labels : ndarray of shape (n,), or None
-            From `labels`.
+            The class indices, as `labels` returns them.
         rng : numpy.random.Generator
         default_count : int, optional
             The size of a uniform sample when `n_pairs` is None.
@@ -100,10 +104,9 @@ class Selection:
         elif near:
             pairs = self._near_pairs(points, labels)
         else:
-            between = labels if self.kind == "inter-class" else None
-            pairs = sample_pairs(len(points), self.n_pairs or default_count, rng, between)
-        ends = points.twin.take(pairs)
-        places = np.flatnonzero(ends[:, 0] != ends[:, 1])
+            classes = labels if self.kind == "inter-class" else None
+            pairs = sample_pairs(len(points), self.n_pairs or default_count, rng, classes)
+        places = np.flatnonzero(points.differ(pairs))
         if not len(places):
             raise InputError("every chosen pair joins two identical points, so there is no secant")
         if self.n_pairs is not None and len(places) > self.n_pairs:
@@ -115,26 +118,41 @@ class Selection:
         return pairs.take(places, axis=0), places
 
     def _near_pairs(self, points: Points, labels: Array | None) -> Array:
-        distinct = points.distinct
+        distinct = points.distinct_in_class(labels)
         k = self.n_neighbors
         if self.n_pairs is not None and self.kind != "neighbors":
-            k = -(-2 * self.n_pairs // len(distinct))  # a pair may be found from both its ends
+            # A pair may be found from both its ends, so look for twice as many as are wanted.
+            k = math.ceil(2 * self.n_pairs / len(distinct))
         if labels is None:
             return unique_pairs(neighbor_pairs(points.Z, k, distinct, distinct))[0]
         within = self.kind == "directional"
         return unique_pairs(class_neighbor_pairs(points.Z, k, labels, distinct, within))[0]
 
 
-def class_indices(points: Points, y: ArrayLike | None, purpose: str) -> Array:
-    """Return each point's class index, refusing labels that leave nothing to separate."""
-    classes, labels = as_labels(y, len(points))
+def class_indices(y: ArrayLike | None, n: int, purpose: str) -> Array:
+    """Return the class index of each of n signals, or refuse labels that are not classes."""
+    classes, labels = as_labels(y, n)
     if len(classes) < 2:
         raise InputError(f"{purpose} needs two classes, but every label is {classes[0]}")
-    clash = np.flatnonzero(labels != labels[points.twin])
-    if len(clash):
-        i, j = points.twin[clash[0]], clash[0]
+    if _are_continuous(classes, n):
         raise InputError(
-            f"signals {i} and {j} are identical but have the labels {classes[labels[i]]} and "
-            f"{classes[labels[j]]}, which no design can separate: remove or relabel one"
+            f"{purpose} needs class labels, but the labels look like a continuous quantity: "
+            f"{len(classes):,} different numbers for {n:,} signals. Group them into classes or, "
+            "if each number is a class, give them as text"
         )
     return labels
+
+
+def _are_continuous(classes: Array, n: int) -> bool:
+    """Return whether the different labels of n signals are measured values, and not classes.
+
+    A few fractions, such as three concentrations, can name classes. They count as measured values
+    once there are more classes than members in a class. Whole numbers count as such only if the
+    average class has fewer than two members.
+    """
+    values = np.asarray(classes.tolist())
+    if values.dtype.kind not in "iufc":
+        return False
+    if (values != values.round()).any():
+        return len(classes) > max(2, math.sqrt(n))
+    return n > _HANDFUL and len(classes) > n / 2

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from cssim.core.linalg import product
-from cssim.core.validation import Array
+from cssim.core.validation import Array, make_rng
 from cssim.secants.constraints import NO_PAIRS, Constraints
 from cssim.secants.frame import Frame
 from cssim.secants.graph import Graph
@@ -132,7 +132,7 @@ class Booster:
     def _strangers(self) -> Array:
         """Pair each point with random others, and for retrieval with its true neighbours too."""
         n, count = len(self.points), _STRANGERS
-        others = (np.arange(n)[:, None] + np.random.default_rng(0).integers(1, n, (n, count))) % n
+        others = (np.arange(n)[:, None] + make_rng(0, "probe").integers(1, n, (n, count))) % n
         drawn = np.column_stack([np.repeat(self.points, count), self.points[others.ravel()]])
         return drawn if self.labels is not None else np.vstack([drawn, self._true])
 

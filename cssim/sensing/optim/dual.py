@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.linalg
 
-from cssim.core.validation import Array
+from cssim.core.validation import Array, make_rng
 
 #: Columns in the block that follows the leading eigenvectors outside the factor.
 SPARE = 12
@@ -46,7 +46,7 @@ class Dual:
         Returns the leading Ritz values and vectors of C outside U: those above 1 are worth adding
         to the factor.
         """
-        basis, rng = np.linalg.qr(np.hstack([U, spare]))[0], np.random.default_rng(0)
+        basis, rng = np.linalg.qr(np.hstack([U, spare]))[0], make_rng(0, "probe")
         image, k, m = self.times(basis), spare.shape[1], U.shape[1]
         for _ in range(min(3, (len(basis) - basis.shape[1]) // k)):
             # A little noise keeps the block independent of the basis where C has low rank.

@@ -7,7 +7,7 @@ import numpy as np
 
 from cssim.core.linalg import trace_of
 from cssim.core.progress import logger
-from cssim.core.validation import Array
+from cssim.core.validation import Array, make_rng
 from cssim.sensing.optim.deadline import Deadline
 from cssim.sensing.optim.dual import SPARE, Dual
 
@@ -92,7 +92,7 @@ def solve(
     Solution
     """
     W = W.astype(programme.dtype)
-    noise = np.random.default_rng(0).standard_normal((len(W), SPARE)).astype(W.dtype)
+    noise = make_rng(0, "probe").standard_normal((len(W), SPARE)).astype(W.dtype)
     penalty = softest = _PENALTY / programme.typical_limit
     spare, new, seed = noise, W[:, :0], 0.06 * programme.typical_limit**0.5
     shortest = np.sqrt(tol / 2 * programme.half_width)
