@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import betaincinv
 
+from cssim.core.bounds import Share, checked
 from cssim.core.parallel import serial_blas
-from cssim.core.validation import Array, check_range
+from cssim.core.validation import Array
 from cssim.secants._kernels import summarise, tally
 from cssim.secants.distortion import Distortion, combine, map_tiles, matrix_and_points
 
@@ -43,8 +44,9 @@ class Coverage(Distortion):
     edges: Array
 
 
+@checked
 @serial_blas()
-def coverage(Phi: Any, X: ArrayLike, delta: float) -> Coverage:
+def coverage(Phi: Any, X: ArrayLike, delta: Share) -> Coverage:
     """Measure all secants of held-out signals against a tolerance.
 
     Parameters
@@ -53,7 +55,7 @@ def coverage(Phi: Any, X: ArrayLike, delta: float) -> Coverage:
         The sensing matrix, as for `distortion`.
     X : array_like of shape (n, N)
         Independent signals that the design has not seen.
-    delta : float
+    delta : float in (0, 1)
         The distortion allowed.
 
     Returns
@@ -69,7 +71,6 @@ def coverage(Phi: Any, X: ArrayLike, delta: float) -> Coverage:
     what n / 2 disjoint pairs would prove.
     """
     matrix, points = matrix_and_points(Phi, X)
-    delta = check_range(delta, "delta", 0, 1)
     misses_by_point = np.zeros(len(points), np.int64)
     fine_histogram = np.zeros(_FINE_BINS, np.int64)
     lock = Lock()

@@ -8,7 +8,7 @@ import numpy as np
 from cssim.core.errors import InputError
 from cssim.core.linalg import as_real, pieces, product, real_form, scatter, squared_norms
 from cssim.core.parallel import thread_map
-from cssim.core.rows import first_equal_rows
+from cssim.core.rows import equal_rows
 from cssim.core.validation import Array, read_only
 from cssim.secants import _kernels, _point_kernels
 
@@ -143,7 +143,7 @@ class Points:
     @cached_property
     def first_copy(self) -> Array:
         """For each point, the index of the first one that equals it."""
-        return first_equal_rows(self.X)
+        return equal_rows(self.X)
 
     def first_copy_in_class(self, labels: Array | None) -> Array:
         """Return for each point the index of the first that has both its values and its label."""

@@ -2,13 +2,14 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cssim.core.bounds import Count, checked
 from cssim.core.errors import InputError
-from cssim.core.validation import Array, as_labels, check_choice, check_count
+from cssim.core.validation import Array, as_labels
 from cssim.secants.pairs import (
     check_pairs,
     class_neighbor_pairs,
@@ -21,26 +22,16 @@ from cssim.secants.points import Points, squared_distances
 PairKind = Literal["all", "inter-class", "directional", "neighbors"]
 Sampling = Literal["uniform", "nearest", "auto"]
 
-#: Among this many signals or fewer, classes of one or two members are no sign of a measured value.
-_HANDFUL = 20
 
-
+@checked
 @dataclass(frozen=True)
 class Selection:
     """A kind of pairs and the way to sample it; `cssim.NuMax` describes the fields."""
 
     pairs: PairKind | ArrayLike
-    n_pairs: int | None
+    n_pairs: Count | None
     sampling: Sampling
-    n_neighbors: int
-
-    def __post_init__(self) -> None:
-        if isinstance(self.pairs, str):
-            check_choice(self.pairs, "pairs", get_args(PairKind))
-        check_choice(self.sampling, "sampling", get_args(Sampling))
-        check_count(self.n_neighbors, "n_neighbors")
-        if self.n_pairs is not None:
-            check_count(self.n_pairs, "n_pairs")
+    n_neighbors: Count
 
     @property
     def kind(self) -> str:
@@ -60,6 +51,12 @@ class Selection:
     def is_whole(self, fixed_rows: bool) -> bool:
         """Return whether every pair of the kind is meant, so that none need be listed."""
         return self.kind != "given" and self.n_pairs is None and not self.is_near(fixed_rows)
+
+    def uses_n_neighbors(self, fixed_rows: bool) -> bool:
+        """Return whether the pairs are each point's `n_neighbors` nearest."""
+        if self.kind == "neighbors":
+            return True
+        return self.kind != "given" and self.n_pairs is None and self.is_near(fixed_rows)
 
     def require_labels(self, y: ArrayLike | None) -> None:
         """Refuse a class-aware kind without labels."""
@@ -134,25 +131,4 @@ def class_indices(y: ArrayLike | None, n: int, purpose: str) -> Array:
     classes, labels = as_labels(y, n)
     if len(classes) < 2:
         raise InputError(f"{purpose} needs two classes, but every label is {classes[0]}")
-    if _are_continuous(classes, n):
-        raise InputError(
-            f"{purpose} needs class labels, but the labels look like a continuous quantity: "
-            f"{len(classes):,} different numbers for {n:,} signals. Group them into classes or, "
-            "if each number is a class, give them as text"
-        )
     return labels
-
-
-def _are_continuous(classes: Array, n: int) -> bool:
-    """Return whether the different labels of n signals are measured values, and not classes.
-
-    A few fractions, such as three concentrations, can name classes. They count as measured values
-    once there are more classes than members in a class. Whole numbers count as such only if the
-    average class has fewer than two members.
-    """
-    values = np.asarray(classes.tolist())
-    if values.dtype.kind not in "iufc":
-        return False
-    if (values != values.round()).any():
-        return len(classes) > max(2, math.sqrt(n))
-    return n > _HANDFUL and len(classes) > n / 2

@@ -1,30 +1,60 @@
-"""NuMax: a sensing matrix that preserves the secants of a data set."""
+"""NuMax as a scikit-learn estimator: its parameters, and which of the five fits they ask for."""
 
 import warnings
+from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
-from typing import Literal, Self
+from inspect import signature
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cssim.core.bounds import Bounds, Count, NonNegative, Share, Whole, check
 from cssim.core.errors import DesignWarning, InputError
-from cssim.core.linalg import complete_rows, fix_phases, trace_of, unit_rows
+from cssim.core.linalg import unit_rows
 from cssim.core.parallel import serial_blas
 from cssim.core.registry import register
-from cssim.core.validation import Array, as_matrix, check_choice, check_count, check_range
-from cssim.secants.certificate import Certificate, audit
+from cssim.core.validation import Array
+from cssim.secants.certificate import Certificate
+from cssim.secants.constraints import LISTED
 from cssim.secants.selection import PairKind, Sampling, Selection
-from cssim.sensing.base import PreparedDesigner, Rows
-from cssim.sensing.numax.problem import Problem
+from cssim.sensing.base import PreparedDesigner
+from cssim.sensing.numax.boosting import fit_boosted
+from cssim.sensing.numax.convex import fit_convex
+from cssim.sensing.numax.fewest_rows import fit_fewest_rows
+from cssim.sensing.numax.least_squares import fit_least_squares
+from cssim.sensing.numax.options import (
+    Boosted,
+    Convex,
+    FewestRows,
+    LeastSquares,
+    Options,
+    SolverName,
+    WorstCase,
+)
+from cssim.sensing.numax.training import Design, TrainingSecants
+from cssim.sensing.numax.worst_case import fit_worst_case
 from cssim.sensing.optim.deadline import Deadline
-from cssim.sensing.optim.multipliers import Solution, principal_columns
 
 _DEFAULT_DELTA = 0.2
+#: The rounds of boosting that a rank-limited fit takes by default, on pairs that name a task.
+_DEFAULT_BOOST = 6
+
+_FIT_FUNCTIONS: dict[type, Callable[[TrainingSecants, Any, Deadline], Design]] = {
+    Convex: fit_convex,
+    FewestRows: fit_fewest_rows,
+    LeastSquares: fit_least_squares,
+    WorstCase: fit_worst_case,
+    Boosted: fit_boosted,
+}
 
 
 @register("designer", "numax")
 class NuMax(PreparedDesigner):
     """A matrix that keeps the length of every secant, with few rows.
+
+    A `DesignWarning` names any parameter that was set but has no effect in the chosen kind of fit.
 
     Parameters
     ----------
@@ -38,7 +68,7 @@ class NuMax(PreparedDesigner):
         "rank" goes on from the convex optimum to the fewest rows within `delta`. "worst" lowers
         the worst distortion at `n_components` rows, and not the mean square.
     solver : {"factored", "admm"}
-        For the convex programme; both reach the same optimum, ADMM more slowly.
+        The solver of the convex programme. Both reach the same optimum, ADMM more slowly.
     pairs : {"all", "inter-class", "directional", "neighbors"} or array_like of shape (S, 2)
         The secants: of all pairs; of pairs from different classes; of all pairs, but only kept
         from shrinking between classes and from growing within one; of each point and its
@@ -49,7 +79,7 @@ class NuMax(PreparedDesigner):
         "nearest" takes each point's closest pairs of the kind. "auto" does so for a rank-limited
         fit on labelled pairs, and is uniform otherwise.
     n_neighbors : int
-        Close pairs for each point.
+        The number of close pairs for each point.
     weights : array_like of shape (S,), optional
         A secant of weight w is held to ``delta / w``, or counts w times in the mean square. One
         for each given pair or secant; for all pairs, in the order of ``scipy.spatial``'s ``pdist``.
@@ -67,7 +97,7 @@ class NuMax(PreparedDesigner):
     tol : float
         How far the trace may be above its lower bound, as a share of it.
     max_iter : int
-        The most rounds of the solver.
+        The most rounds of the convex solver, or of the search for the "worst" objective.
     max_time : float, optional
         Seconds after which the best design so far is audited and returned, as after Ctrl-C.
     init : array_like of shape (M, N) or a fitted design, optional
@@ -75,7 +105,7 @@ class NuMax(PreparedDesigner):
     warm_start : bool
         Start from the last fit.
     random_state : int or None
-        Seeds the sample of pairs.
+        Seeds the sample of pairs and the held-out points, in the fits that draw them.
 
     Attributes
     ----------
@@ -92,28 +122,59 @@ class NuMax(PreparedDesigner):
 
     The rank-limited fit minimises ``mean((v^H P v - 1)^2) / 2 + tau * trace(P)`` over M rows, with
     tau chosen on held-out points.
+
+    Equal signals have no secant. Pairs of them in different classes are skipped, and the
+    certificate counts those as ``n_skipped``.
+
+    References
+    ----------
+    C. Hegde, A. C. Sankaranarayanan and R. G. Baraniuk, "Near-isometric linear embeddings of
+    manifolds", IEEE Statistical Signal Processing Workshop, 2012.
+
+    C. Hegde, A. C. Sankaranarayanan, W. Yin and R. G. Baraniuk, "NuMax: a convex approach for
+    learning near-isometric linear embeddings", IEEE Transactions on Signal Processing 63, 2015.
+
+    S. Burer and R. D. C. Monteiro, "A nonlinear programming algorithm for solving semidefinite
+    programs via low-rank factorization", Mathematical Programming 95, 2003.
+
+    Examples
+    --------
+    Keep all distances between the 81 positions of a square in a 16 x 16 picture:
+
+    >>> import cssim
+    >>> X = cssim.Square(side=8, grid=True).population.X
+    >>> design = cssim.NuMax(delta=0.1).fit(X)
+    >>> design.certificate_.converged, round(design.certificate_.trace)
+    (True, 28)
+    >>> cssim.distortion(design, X).worst <= 0.1
+    True
+
+    Or ask for a number of rows:
+
+    >>> cssim.NuMax(n_components=6).fit(X).transform(X).shape
+    (81, 6)
     """
 
     certificate_: Certificate
 
     def __init__(
         self,
-        delta: float | None = None,
-        n_components: int | None = None,
+        delta: Share | None = None,
+        n_components: Count | None = None,
         *,
         objective: Literal["trace", "rank", "worst"] = "trace",
-        solver: Literal["factored", "admm"] = "factored",
+        solver: SolverName = "factored",
         pairs: PairKind | ArrayLike = "all",
-        n_pairs: int | None = None,
+        n_pairs: Count | None = None,
         sampling: Sampling = "auto",
-        n_neighbors: int = 5,
+        n_neighbors: Count = 5,
         weights: ArrayLike | None = None,
         bounds: ArrayLike | None = None,
-        boost: int | None = None,
+        boost: Whole | None = None,
         max_gain: float | None = 4.0,
-        tol: float = 0.002,
-        max_iter: int = 1000,
-        max_time: float | None = None,
+        tol: Share = 0.002,
+        max_iter: Count = 1000,
+        max_time: NonNegative | None = None,
         init: ArrayLike | None = None,
         warm_start: bool = False,
         random_state: int | None = 0,
@@ -138,58 +199,28 @@ class NuMax(PreparedDesigner):
         self.random_state = random_state
 
     @property
-    def target_delta(self) -> float | None:
-        """The delta that is solved for, or None for a fit to a number of rows."""
-        if self.delta is None and (self.n_components is None or self.objective == "rank"):
-            return _DEFAULT_DELTA
-        return self.delta
-
-    @property
-    def boost_rounds(self) -> int:
-        """The rounds of boosting that are run."""
-        if self.boost is not None:
-            return self.boost
-        for_task = isinstance(self.pairs, str) and self.pairs in ("directional", "neighbors")
-        return 6 if for_task and self.target_delta is None and self.objective == "trace" else 0
-
-    @property
     def description(self) -> str:
         """Which kind of fit this is, in a word or two."""
-        if self.target_delta is None:
-            limited = "rank-limited, boosted" if self.boost_rounds else "rank-limited"
-            return "worst-case" if self.objective == "worst" else limited
-        kind = "fewest rows" if self.objective == "rank" else "convex"
-        return kind if self.n_components is None else f"truncated {kind}"
+        name = self._options().name
+        return f"truncated {name}" if self._is_truncated() else name
 
     @property
     def n_iter_(self) -> int:
-        """Rounds of the solver."""
+        """The rounds that the solver took."""
         return self.certificate_.n_iter
-
-    def _selection(self) -> Selection:
-        return Selection(self.pairs, self.n_pairs, self.sampling, self.n_neighbors)
 
     def check(self, N: int, labels: ArrayLike | None = None) -> None:
         """Refuse, without fitting, parameters that cannot work on signals of length N."""
         super().check(N)
-        if self.delta is not None:
-            check_range(self.delta, "delta", 0, 1)
-        check_choice(self.objective, "objective", ("trace", "rank", "worst"))
-        check_choice(self.solver, "solver", ("factored", "admm"))
-        check_count(self.boost_rounds, "boost", 0)
-        check_count(self.max_iter, "max_iter")
-        check_range(self.tol, "tol", 0, 1)
-        if self.max_time is not None:
-            check_range(self.max_time, "max_time", closed=True)
         if self.max_gain not in (None, np.inf):
-            check_range(self.max_gain, "max_gain", 1, closed=True)
-        if self.objective == "worst" and (self.target_delta is not None or self.boost):
+            check(self.max_gain, "max_gain", Annotated[float, Bounds(ge=1)])
+        if self.objective == "worst" and (self._has_delta() or self.boost):
             raise InputError('objective="worst" needs n_components, and takes no delta or boost')
         selection = self._selection()
         selection.require_labels(labels)
-        ordered = selection.kind == "all" and selection.is_whole(False)
-        adjusted = self.weights is not None or self.bounds is not None
-        if adjusted and not (ordered or selection.kind == "given"):
+        all_in_order = selection.kind == "all" and selection.is_whole(fixed_rows=False)
+        has_values_by_pair = self.weights is not None or self.bounds is not None
+        if has_values_by_pair and not (all_in_order or selection.kind == "given"):
             raise InputError('weights and bounds need an array of pairs, or pairs="all" unsampled')
 
     @serial_blas()
@@ -206,74 +237,144 @@ class NuMax(PreparedDesigner):
         self
         """
         secants = self._validate(V)
+        S, N = secants.shape
         if self._selection().kind != "all" or self.boost:
             raise InputError("given secants have no points, so pairs and boost do not apply")
-        self.check(secants.shape[1])
+        self.check(N)
         if not secants.any():
             raise InputError("every secant is zero")
-        X = np.vstack([unit_rows(secants), np.zeros(secants.shape[1])])
-        pairs = np.column_stack([np.arange(len(secants)), np.full(len(secants), len(secants))])
-        selection = Selection(pairs, self.n_pairs, "uniform", self.n_neighbors)
-        self.components_ = self._rows_from(selection, X, None)(self)
+        if self.sampling == "nearest":
+            _warn("sampling='nearest' has no effect, as given secants count only by direction")
+        # Each secant becomes a point, which is paired with the origin.
+        X = np.vstack([unit_rows(secants), np.zeros(N)])
+        pairs = np.column_stack([np.arange(S), np.full(S, S)])
+        selection = Selection(pairs, self.n_pairs, "auto", self.n_neighbors)
+        self._keep(self._prepare_pairs(X, None, selection)(self))
         return self
 
-    def _prepare(self, X: Array, y: ArrayLike | None) -> Rows:
-        return self._rows_from(self._selection(), X, y)
+    def _selection(self) -> Selection:
+        return Selection(self.pairs, self.n_pairs, self.sampling, self.n_neighbors)
 
-    def _rows_from(self, selection: Selection, X: Array, y: ArrayLike | None) -> Rows:
-        start = getattr(self, "components_", self.init) if self.warm_start else self.init
+    def _has_delta(self) -> bool:
+        """Return whether the fit is to a delta, given or assumed, and not to a number of rows."""
+        return self.delta is not None or self.n_components is None or self.objective == "rank"
+
+    def _is_truncated(self) -> bool:
+        return self._has_delta() and self.n_components is not None
+
+    def _options(self) -> Options:
+        """Resolve the parameters into the record of one kind of fit."""
+        max_gain = np.inf if self.max_gain is None else self.max_gain
+        if self.n_components is None or self._has_delta():
+            delta = _DEFAULT_DELTA if self.delta is None else self.delta
+            convex = Convex(delta, self.solver, self.tol, self.max_iter, self.boost or 0)
+            return FewestRows(convex, max_gain) if self.objective == "rank" else convex
+        if self.objective == "worst":
+            return WorstCase(self.n_components, max_gain, self.max_iter)
+        rounds = self.boost
+        if rounds is None and self._selection().kind in ("directional", "neighbors"):
+            rounds = _DEFAULT_BOOST
+        return Boosted(self.n_components, rounds) if rounds else LeastSquares(self.n_components)
+
+    def _prepare(self, X: Array, y: ArrayLike | None) -> Callable[["NuMax"], Design]:
+        return self._prepare_pairs(X, y, self._selection())
+
+    def _prepare_pairs(
+        self, X: Array, y: ArrayLike | None, selection: Selection
+    ) -> Callable[["NuMax"], Design]:
+        """Prepare the data, and return a function that fits it for any ``n_components``."""
         deadline = Deadline(self.max_time)
-        problem = Problem(
-            self, selection, X, y, None if start is None else as_matrix(start, "init")
+        data = TrainingSecants(
+            X,
+            y,
+            selection,
+            fixed_rows=not self._has_delta(),
+            weights=self.weights,
+            bounds=self.bounds,
+            init=getattr(self, "components_", self.init) if self.warm_start else self.init,
+            random_state=self.random_state,
         )
-        within_delta = cache(problem.within_delta)
+        for message in self._surprises(data):
+            _warn(message)
 
-        def rows(design: NuMax) -> Array:
-            if deadline.interrupted:  # the rest of a sweep
-                raise KeyboardInterrupt
+        # A sweep of truncated designs asks for the same options at every M, and so solves once.
+        @cache
+        def solve(options: Options) -> Design:
             with deadline:
-                if problem.delta is None:
-                    solution, gain = problem.with_rows(design._n_rows(X.shape[1]), deadline)
-                else:
-                    solution, gain = within_delta(deadline)
-            return design._finish(problem, solution, gain, deadline.interrupted)
+                rows, certificate = _FIT_FUNCTIONS[type(options)](data, options, deadline)
+            return Design(rows, replace(certificate, interrupted=deadline.interrupted))
 
-        return rows
+        def fit(designer: NuMax) -> Design:
+            if deadline.interrupted:
+                # Ctrl-C has ended an earlier fit of this sweep, so the others must not begin.
+                raise KeyboardInterrupt
+            design = solve(designer._options())
+            if designer.n_components is None or not designer._has_delta():
+                return design
+            return data.truncate(design, designer.n_components, designer.description)
 
-    def _finish(
-        self, problem: Problem, solution: Solution, gain: float | None, interrupted: bool
-    ) -> Array:
-        """Turn a factor into rows, and certify those."""
-        frame, delta, M, rank = problem.frame, problem.delta, self.n_components, solution.W.shape[1]
-        Phi = frame.lift(principal_columns(solution.W)[:, :M])
-        Phi = np.ascontiguousarray(fix_phases(Phi.T).T)
-        if delta is None:
-            Phi = complete_rows(Phi, self._n_rows(Phi.shape[1]))
-        worst, excess = audit(
-            problem.scanner, problem.constraints, Phi, delta or 0.0, problem.suspects
-        )
-        promised, failure = delta is not None and len(Phi) == rank, solution.failure
-        if promised and excess > 0:
-            failure = f"a limit is passed by {excess:.3g}" + (failure and f", as {failure}")
-        if failure:
-            message = f"not converged ({failure})"
-        else:
-            message = "certified" if promised else f"{self.description} fit, promising no delta"
-        self.certificate_ = Certificate(
-            distortion=worst,
-            trace=trace_of(Phi),
-            lower_bound=solution.lower_bound if promised else None,
-            n_secants=problem.constraints.count(frame),
-            converged=not failure,
-            message=message,
-            delta=None if delta is None else float(delta),
-            gain=gain,
-            n_iter=solution.n_iter,
-            interrupted=interrupted,
-        )
-        if failure:
-            warnings.warn(f"NuMax has {self.certificate_}", DesignWarning, stacklevel=2)
-        if M is not None and len(Phi) < M:
-            note = f"the design for delta = {delta:g} has rank {rank}, so it keeps {rank} rows"
-            warnings.warn(f"{note} and not {M}", DesignWarning, stacklevel=2)
-        return Phi
+        return fit
+
+    def _keep(self, result: Design) -> None:
+        """Store a fit's result, and warn if it is less than was asked for."""
+        self.components_, self.certificate_ = result
+        if not self.certificate_.converged:
+            _warn(f"NuMax has {self.certificate_}")
+        rank = len(self.components_)
+        if self.n_components is not None and rank < self.n_components:
+            _warn(
+                f"the design for delta = {self.certificate_.delta:g} has rank {rank}, "
+                f"so it keeps {rank} rows and not {self.n_components}"
+            )
+
+    def _surprises(self, data: TrainingSecants) -> list[str]:
+        """Return a message for each assumed value, and for parameters that have no effect."""
+        options = self._options()
+        selection = data.selection
+        messages = []
+        if self.delta is None and self._is_truncated():
+            messages.append(
+                f'objective="rank" needs a delta, so {_DEFAULT_DELTA} was assumed, and that design '
+                'is cut to n_components rows. For the best n_components rows, leave out objective '
+                'or use "worst"'
+            )
+
+        def unused(names: list[str], where: str) -> None:
+            changed = [name for name in names if self._is_changed(name)]
+            if changed:
+                verb = "has" if len(changed) == 1 else "have"
+                messages.append(f"{' and '.join(changed)} {verb} no effect {where}")
+
+        if isinstance(options, LeastSquares | Boosted):
+            unused(["solver", "tol", "max_iter"], f"on a {options.name} fit, which has no delta")
+        if isinstance(options, WorstCase):
+            unused(["solver", "tol"], "on a worst-case fit, which has no delta")
+        if not isinstance(options, FewestRows | WorstCase):
+            unused(["max_gain"], 'unless objective is "rank" or "worst"')
+        if isinstance(options, Boosted):
+            unused(
+                ["n_pairs", "sampling", "weights", "bounds"],
+                "on the loss of a boosted fit, which finds its own pairs; boost=0 turns that off",
+            )
+            return messages
+        is_listed = selection.kind in ("given", "neighbors")
+        if is_listed and selection.n_pairs is None and selection.sampling != "auto":
+            unused(["sampling"], f"on {selection.kind} pairs without n_pairs")
+        if not self.boost and not selection.uses_n_neighbors(fixed_rows=not self._has_delta()):
+            unused(["n_neighbors"], "on these pairs, which are not each point's few nearest")
+        all_fixed = self.bounds is not None and not data.constraints.moves_with_delta[LISTED].any()
+        if all_fixed and self._has_delta():
+            # Beside n_components, a delta still chooses the kind of fit.
+            names = ["weights"] if self._is_truncated() else ["delta", "weights"]
+            unused(names, "on the limits, since bounds fixes all of them")
+        return messages
+
+    def _is_changed(self, name: str) -> bool:
+        """Return whether a parameter differs from its default."""
+        default = signature(NuMax).parameters[name].default
+        value = getattr(self, name)
+        return value is not None if default is None else value != default
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, DesignWarning, stacklevel=3)

@@ -1,8 +1,4 @@
-"""Beyond the trace: the fewest rows within delta, and the least worst case at M rows.
-
-Both minimise the squared excess over a band, on a working set, with the trace held under a cap.
-Neither problem is convex, so the results are verified but not proven to be the best.
-"""
+"""The fewest rows within delta: cut rows from the convex optimum, and repair what is left."""
 
 import numpy as np
 
@@ -10,115 +6,94 @@ from cssim.core.linalg import trace_of
 from cssim.core.progress import logger
 from cssim.core.validation import Array
 from cssim.secants.candidates import Candidates
+from cssim.sensing.numax.band_descent import PAIRS_PER_SIDE, TRACE_WEIGHT, descend
+from cssim.sensing.numax.convex import convex_optimum
+from cssim.sensing.numax.options import FewestRows
+from cssim.sensing.numax.training import Design, TrainingSecants
 from cssim.sensing.optim.deadline import Deadline
-from cssim.sensing.optim.lbfgs import BandPenalty, minimise
 from cssim.sensing.optim.multipliers import Solution, principal_columns
 
-#: A repair aims this share of the band's half-width inside the limits.
-_INSIDE = 0.01
-#: Secants join the working set this near a limit, and stay until they are this far inside. With
-#: no multipliers to mark those that matter, letting them go sooner would go round in circles.
-_JOIN, _STAY = 0.2, 0.3
-#: At the fewest rows, some 15 secants a point are at a limit, so scans must bring in many.
-_LISTED, _ROOM = 8, 20
-#: The most rounds of a repair. When one row takes nearly as many, the next is out of reach.
-_ROUNDS, _LAST = 16, 12
+#: The share of the rows that the first cut removes.
+_FIRST_CUT = 0.3
+#: After a repair of k rounds, the next cut removes at most the share ``_CUT_SCALE / k^2``. So the
+#: cuts stay at 30% while repairs take up to 3 rounds, and fall to 4% when they take 10.
+_CUT_SCALE = 3.7
+#: The most rounds of a repair.
+_MAX_ROUNDS = 16
+#: If removing a single row takes this many rounds, the next row is out of reach.
+_HARD_ROUNDS = 12
+#: A repair aims this share of the half-width inside the limits, so that it ends in finite time.
+_INSET = 0.01
+#: The trace term falls by this factor in each round of a repair.
+_FADE = 0.3
+#: A repair is given up after `_TRIAL_ROUNDS` if, twice in a row, the band would have to be wider by
+#: `_HOPELESS` times the inset, and the loss stays above the share `_STALLED` of the last one. One
+#: such round is no evidence, since the loss jumps when the working set fills.
+_TRIAL_ROUNDS = 5
+_HOPELESS = 1.5
+_STALLED = 0.7
+#: Ratios must be this far inside their limits, so that rounding cannot break them in the rows.
+_ROUNDING = 1e-8
 
 
-def _descend(
-    pool: Candidates, W: Array, inside: float, cap: float, tau: float
-) -> tuple[Array, Array]:
-    """Take one round toward a band `inside` the limits; return the factor and the excess left."""
-    room = pool.constraints.room(pool.delta)
-    chosen, graph = pool.choose(_JOIN * room, room > 2e-3, _ROOM * len(pool.frame))
-    low, high = pool.limits[:, chosen]
-    inset = inside * np.minimum((high - low) / 2, room)
-    band = BandPenalty(graph, low + inset, high - inset, np.ones(len(chosen)))
-    before = pool.excess().max()
-    steps = 40 if before < 0.2 * room else 30
-    W = minimise(band, principal_columns(W), tau, steps, 0.995 * cap, floor=0.1)
-    excess = np.maximum(low - band.ratios, band.ratios - high)
-    # While the set is easy and the pool is far out, W roams, and a slack secant would soon be back.
-    roaming = before > max(0.5 * room, 2 * excess.max())
-    pool.held[chosen] = roaming | (excess > -_STAY * room)
-    pool.update(W, 8.0 * steps * graph.Z.size * W.shape[1], _LISTED)
-    return W, band.gradient_weights()
+def fit_fewest_rows(data: TrainingSecants, options: FewestRows, deadline: Deadline) -> Design:
+    """Find a design within delta that has as few rows as possible."""
+    optimum, candidates = convex_optimum(data, options.convex, deadline)
+    if optimum.failure:
+        return data.certify_within_delta(optimum, candidates)
+    solution = _remove_rows(candidates, optimum, options.max_gain, deadline)
+    gain = trace_of(solution.W) / trace_of(optimum.W)
+    return data.certify_within_delta(solution, candidates, gain)
 
 
-def _repair(
-    pool: Candidates, W: Array, cap: float, tau: float, deadline: Deadline
-) -> tuple[Array | None, int]:
-    """Return a feasible factor as wide as W, or None if none is found, and the rounds taken.
-
-    A trace term that fades from `tau` keeps W out of directions that no known secant watches.
-    """
-    pool.measure(W)
-    before = np.inf
-    for rounds in range(1, _ROUNDS + 1):
-        W, excess = _descend(pool, W, _INSIDE, cap, tau * 0.3 ** (rounds - 1))
-        if pool.excess().max() < -1e-8 and trace_of(W) <= cap:
-            pool.scan(W, _LISTED)
-            if pool.excess().max() < -1e-8:
-                return W.astype(pool.frame.Z.dtype), rounds
-        # The loss over the total excess says how much wider the band would have to be.
-        loss = float(excess @ excess)
-        hopeless = loss > 1.5 * _INSIDE * pool.delta * np.abs(excess).sum()
-        if deadline.reason_to_stop() or (rounds > 5 and hopeless and loss > 0.7 * before):
-            break
-        before = loss if hopeless else np.inf
-    return None, rounds
-
-
-def fewest_rows(pool: Candidates, start: Solution, max_gain: float, deadline: Deadline) -> Solution:
-    """Remove rows from the convex optimum while every secant can be brought within its limits.
-
-    The weakest rows go first, many at a time; the step shrinks as repairs get hard or fail.
-    """
-    W, n_iter, failed, share = start.W, start.n_iter, 0, 0.3
-    cap = max_gain * trace_of(W)
-    while W.shape[1] > failed + 1 and not deadline.reason_to_stop():
-        M = W.shape[1] - max(min(int(share * W.shape[1]), (W.shape[1] - failed) // 2), 1)
-        tau = 0.1 * pool.delta * (trace_of(start.W) / trace_of(W)) ** 2
-        repaired, rounds = _repair(pool, principal_columns(W)[:, :M], cap, tau, deadline)
+def _remove_rows(
+    candidates: Candidates, optimum: Solution, max_gain: float, deadline: Deadline
+) -> Solution:
+    """Remove the weakest rows, many at a time at first, and fewer as repairs get hard or fail."""
+    W = optimum.W
+    n_iter = optimum.n_iter
+    least_trace = trace_of(W)
+    too_few = 0
+    share = _FIRST_CUT
+    while W.shape[1] > too_few + 1 and not deadline.reason_to_stop():
+        rows = W.shape[1]
+        cut = max(min(int(share * rows), (rows - too_few) // 2), 1)
+        M = rows - cut
+        # The more the trace has had to grow, the less the repair should resist its growing further.
+        trace_weight = TRACE_WEIGHT * candidates.delta * (least_trace / trace_of(W)) ** 2
+        strongest = principal_columns(W)[:, :M]
+        repaired, rounds = _repair(
+            candidates, strongest, max_gain * least_trace, trace_weight, deadline
+        )
         logger.info("%d rows: %s", M, "not found" if repaired is None else "found")
         n_iter += rounds
         if repaired is None:
-            failed = M
-        else:
-            if rounds >= _LAST and W.shape[1] - 1 == M:
-                failed = M - 1
-            W, share = repaired, min(share, 3.7 / rounds**2)
+            too_few = M
+            continue
+        W = repaired
+        share = min(share, _CUT_SCALE / rounds**2)
+        if cut == 1 and rounds >= _HARD_ROUNDS:
+            too_few = M - 1
     return Solution(W, None, n_iter, deadline.reason_to_stop())
 
 
-def least_worst(
-    pool: Candidates, W: Array, max_gain: float, max_iter: int, deadline: Deadline
-) -> Solution:
-    """Lower the worst weighted distortion of a factor, by widening a band until it can be met."""
-
-    def worst() -> float:
-        return pool.delta + float((pool.excess() * pool.constraints.weights[pool.rules]).max())
-
-    cap = max_gain * trace_of(W)
-    pool.measure(W)
-    pool.scan(W, _LISTED)
-    best, least, stale = W, worst(), 0.0
-    pool.delta, failure = max(least / 4, 1e-7), f"it reached max_iter = {max_iter} rounds"
-    for n_iter in range(1, max_iter + 1):
-        W, excess = _descend(pool, W, 0.0, cap, 0.1 * pool.delta * 0.5**n_iter)
-        stale += 1 if np.abs(excess).max() < 0.05 * pool.delta else 0.25
-        if worst() < min(least, 1.05 * pool.delta) or stale > 10:
-            pool.scan(W, _LISTED)
-        if pool.complete and worst() < least and trace_of(W) <= cap:
-            stale = 0 if worst() < 0.99 * least else stale
-            best, least = W, worst()
-        logger.info("round %d: worst distortion %.4g", n_iter, least)
-        if stale > 12 or least < 1e-6 or deadline.reason_to_stop():
-            failure = deadline.reason_to_stop()
+def _repair(
+    candidates: Candidates, W: Array, max_trace: float, trace_weight: float, deadline: Deadline
+) -> tuple[Array | None, int]:
+    """Return a feasible factor as wide as W, or None if none is found, and the rounds taken."""
+    candidates.measure(W)
+    last_hopeless_loss = np.inf
+    for rounds in range(1, _MAX_ROUNDS + 1):
+        W, excess = descend(candidates, W, _INSET, max_trace, trace_weight * _FADE ** (rounds - 1))
+        if candidates.excess().max() < -_ROUNDING and trace_of(W) <= max_trace:
+            candidates.scan(W, PAIRS_PER_SIDE)
+            if candidates.excess().max() < -_ROUNDING:
+                return W.astype(candidates.frame.Z.dtype), rounds
+        # The loss over the total excess estimates how much wider the band would have to be.
+        loss = float(excess @ excess)
+        hopeless = loss > _HOPELESS * _INSET * candidates.delta * np.abs(excess).sum()
+        stalled = hopeless and loss > _STALLED * last_hopeless_loss
+        if deadline.reason_to_stop() or (stalled and rounds > _TRIAL_ROUNDS):
             break
-        total = np.abs(excess).sum()
-        if total > 0.01 * pool.delta:  # most of a Newton step toward the band that is just met
-            pool.delta += 0.7 * float(excess @ excess / total) - 0.002 * pool.delta
-        elif worst() < 1.01 * pool.delta:
-            pool.delta *= 0.9
-    return Solution(best.astype(pool.frame.Z.dtype), None, n_iter, failure)
+        last_hopeless_loss = loss if hopeless else np.inf
+    return None, rounds

@@ -1,4 +1,7 @@
-"""The vector loops of the factored solver."""
+"""The vector loops of L-BFGS and of the band penalty.
+
+Along a line ``W + t D``, a ratio ``||v W||^2`` is the parabola ``ratio + 2 t cross + t^2 square``.
+"""
 
 import numpy as np
 
@@ -6,39 +9,45 @@ from cssim.core.jit import inlined, kernel
 from cssim.core.validation import Array
 
 
+@inlined
+def _excess(value: float, low: float, high: float) -> float:
+    return max(value - high, 0.0) + min(value - low, 0.0)
+
+
 @kernel
-def forces(q: Array, low: Array, high: Array, weights: Array) -> Array:
-    """Return each value's weighted excess over its limits, negative below them."""
-    out = np.empty(len(q))
-    for s in range(len(q)):
-        out[s] = weights[s] * (max(q[s] - high[s], 0.0) + min(q[s] - low[s], 0.0))
+def weighted_excess(ratios: Array, low: Array, high: Array, weights: Array) -> Array:
+    """Return how far each ratio is above its band, or minus how far below, times its weight."""
+    out = np.empty(len(ratios))
+    for s in range(len(ratios)):
+        out[s] = weights[s] * _excess(ratios[s], low[s], high[s])
     return out
 
 
 @kernel
-def slope(
-    q: Array, b: Array, c: Array, low: Array, high: Array, weights: Array, t: float
+def band_derivatives(
+    ratios: Array, cross: Array, square: Array, low: Array, high: Array, weights: Array, t: float
 ) -> tuple[float, float]:
-    """Return two derivatives of ``sum(weights * excess(q + 2 t b + t^2 c)^2) / 2`` in t."""
-    first = second = 0.0
-    for s in range(len(q)):
-        value = q[s] + t * (2 * b[s] + t * c[s])
-        excess = max(value - high[s], 0.0) + min(value - low[s], 0.0)
-        rate = 2 * (b[s] + t * c[s])
+    """Return the first and second derivative in t of ``sum(weights * excess^2) / 2``."""
+    first = 0.0
+    second = 0.0
+    for s in range(len(ratios)):
+        excess = _excess(ratios[s] + t * (2 * cross[s] + t * square[s]), low[s], high[s])
+        rate = 2 * (cross[s] + t * square[s])
         first += weights[s] * excess * rate
-        second += weights[s] * ((rate * rate if excess != 0 else 0.0) + 2 * excess * c[s])
+        second += weights[s] * ((rate * rate if excess != 0 else 0.0) + 2 * excess * square[s])
     return first, second
 
 
 @kernel
-def advance(q: Array, b: Array, c: Array, t: float) -> None:
-    """Add ``2 t b + t^2 c`` to q."""
-    for s in range(len(q)):
-        q[s] += t * (2 * b[s] + t * c[s])
+def advance(ratios: Array, cross: Array, square: Array, t: float) -> None:
+    """Move the ratios along their parabolas to t."""
+    for s in range(len(ratios)):
+        ratios[s] += t * (2 * cross[s] + t * square[s])
 
 
 @inlined
-def _dot(x: Array, y: Array) -> float:
+def dot(x: Array, y: Array) -> float:
+    """Return the inner product of two real vectors, summed in their own precision."""
     total = x.dtype.type(0)
     for k in range(len(x)):
         total += x[k] * y[k]
@@ -57,41 +66,43 @@ def add_scaled(x: Array, factor: float, y: Array) -> None:
 def direction(
     gradient: Array, metric: Array, steps: Array, changes: Array, curvature: Array, count: int
 ) -> Array:
-    """Return the L-BFGS direction, from a ring of `count` steps and their changes of gradient.
+    """Return the L-BFGS direction after `count` steps, by the two-loop recursion.
 
-    The newest change comes in as the previous gradient, and is completed here. The first guess
-    of the inverse Hessian is the diagonal `metric`, scaled to fit the newest step.
+    `steps`, `changes` and `curvature` are rings that hold the last few steps, the changes of the
+    gradient over them, and the inner products of the two. The newest change comes in as the
+    previous gradient, and is completed here. The first guess of the inverse Hessian is the diagonal
+    `metric`, scaled to fit the newest step.
     """
-    memory, out = len(steps), -gradient
-    alpha, scale = np.zeros(memory), 1.0
+    memory = len(steps)
+    oldest = max(count - memory, 0)
+    out = -gradient
+    scale = 1.0
     if count:
-        last = (count - 1) % memory
-        change, bend = changes[last], gradient.dtype.type(0)
+        newest = (count - 1) % memory
+        change = changes[newest]
+        change_in_metric = gradient.dtype.type(0)
         for k in range(len(out)):
             change[k] = gradient[k] - change[k]
-            bend += change[k] * change[k] * metric[k]
-        curvature[last] = _dot(steps[last], change)
-        if curvature[last] > 0 and bend > 0:
-            scale = curvature[last] / bend
-    for age in range(count - 1, max(count - memory, 0) - 1, -1):
-        m = age % memory
-        if curvature[m] > 0:
-            alpha[m] = _dot(steps[m], out) / curvature[m]
-            add_scaled(out, -alpha[m], changes[m])
+            change_in_metric += change[k] * change[k] * metric[k]
+        curvature[newest] = dot(steps[newest], change)
+        if curvature[newest] > 0 and change_in_metric > 0:
+            scale = curvature[newest] / change_in_metric
+    # A step without positive curvature is passed over, which keeps the Hessian positive definite.
+    alpha = np.zeros(memory)
+    for step in range(count - 1, oldest - 1, -1):
+        slot = step % memory
+        if curvature[slot] > 0:
+            alpha[slot] = dot(steps[slot], out) / curvature[slot]
+            add_scaled(out, -alpha[slot], changes[slot])
     factor = out.dtype.type(scale)
     for k in range(len(out)):
         out[k] *= factor * metric[k]
-    for age in range(max(count - memory, 0), count):
-        m = age % memory
-        if curvature[m] > 0:
-            add_scaled(out, alpha[m] - _dot(changes[m], out) / curvature[m], steps[m])
+    for step in range(oldest, count):
+        slot = step % memory
+        if curvature[slot] > 0:
+            beta = dot(changes[slot], out) / curvature[slot]
+            add_scaled(out, alpha[slot] - beta, steps[slot])
     return out
-
-
-@kernel
-def along(d: Array, gradient: Array, w: Array) -> tuple[float, float, float]:
-    """Return the inner products of a direction with the gradient, the position and itself."""
-    return _dot(d, gradient), _dot(d, w), _dot(d, d)
 
 
 @kernel
@@ -99,40 +110,9 @@ def take_step(
     w: Array, t: float, d: Array, gradient: Array, steps: Array, changes: Array, count: int
 ) -> None:
     """Add ``t d`` to w, and record the step and the gradient before it for `direction`."""
-    slot, length = count % len(steps), w.dtype.type(t)
+    slot = count % len(steps)
+    length = w.dtype.type(t)
     for k in range(len(w)):
-        steps[slot, k], changes[slot, k] = length * d[k], gradient[k]
+        steps[slot, k] = length * d[k]
+        changes[slot, k] = gradient[k]
         w[k] += length * d[k]
-
-
-@kernel
-def vote(
-    q: Array, b: Array, c: Array, t: float, starts: Array, right: Array, each: bool, out: Array
-) -> tuple[float, float]:
-    """Return two derivatives in t of `boosting.Vote`'s loss, and set `out` to its gradient.
-
-    The squared distances are ``q + 2 t b + t^2 c``, and point i's begin at ``starts[i]``.
-    """
-    first = second = 0.0
-    for i in range(len(starts) - 1):
-        nearest, total, wanted = np.inf, 0.0, 0.0
-        for s in range(starts[i], starts[i + 1]):
-            out[s] = q[s] + t * (2 * b[s] + t * c[s])
-            nearest = min(nearest, out[s])
-        for s in range(starts[i], starts[i + 1]):
-            out[s] = np.exp(nearest - out[s])
-            total += out[s]
-            wanted += right[s] * (1.0 if each else out[s])
-        mean = square = mean_wanted = square_wanted = 0.0
-        for s in range(starts[i], starts[i + 1]):
-            share, target = out[s] / total, right[s] * (1.0 if each else out[s]) / wanted
-            rate, out[s] = 2 * (b[s] + t * c[s]), target - share
-            mean, square = mean + share * rate, square + share * rate**2
-            mean_wanted, square_wanted = (
-                mean_wanted + target * rate,
-                square_wanted + target * rate**2,
-            )
-            second += 2 * c[s] * out[s]
-        first += mean_wanted - mean
-        second += square - mean**2 - (0.0 if each else square_wanted - mean_wanted**2)
-    return first, second

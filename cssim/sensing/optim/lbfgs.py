@@ -4,7 +4,6 @@ Each objective is ``trace_weight * ||W||_F^2`` plus a penalty on values that are
 Along a line those values are parabolas, so a line search needs no further matrix product.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -15,11 +14,19 @@ from cssim.core.validation import Array
 from cssim.secants.graph import Graph
 from cssim.sensing.optim import _kernels
 
+#: The number of past steps from which the curvature is estimated.
 _MEMORY = 6
+#: A ratio this near a limit counts as active in the preconditioner, as a step may take it outside.
+_NEARLY_ACTIVE = 1e-3
+#: The penalty on a trace above its cap is half this, times the square of the relative excess.
+_CAP_PENALTY = 100
+#: A line search ends when Newton's step changes the length by less than this share.
+_LINE_TOLERANCE = 0.02
+_MAX_LINE_STEPS = 40
 
 
 class Penalty(Protocol):
-    """A smooth function of ``Y = Z @ W`` that follows Y along lines."""
+    """A smooth function of the measurements ``Y = Z @ W``, which keeps track of the present Y."""
 
     Z: Array
 
@@ -27,23 +34,23 @@ class Penalty(Protocol):
         """Move to Y."""
 
     def hessian_diagonal(self, Y: Array) -> tuple[Array, Array]:
-        """Return (r,) and (M,) factors of an estimate of half the Hessian's diagonal."""
+        """Return (r,) and (M,) vectors whose outer product is about half the Hessian's diagonal."""
 
     def gradient(self, Y: Array) -> Array:
         """Return half the gradient with respect to W."""
 
     def set_direction(self, Y: Array, D: Array) -> None:
-        """Take the line ``Y + t D``."""
+        """Prepare for a search along the line ``Y + t D``."""
 
     def derivatives(self, t: float) -> tuple[float, float]:
-        """Return the first and second derivative along the line."""
+        """Return the first and second derivative along the line, at t."""
 
     def advance(self, t: float) -> None:
-        """Move along the line."""
+        """Move along the line to t."""
 
 
 class BandPenalty:
-    """``sum(weights * excess^2) / 2``, for the excess of each ratio over its band.
+    """The `Penalty` ``sum(weights * excess^2) / 2``, for the excess of each ratio over its band.
 
     Parameters
     ----------
@@ -53,49 +60,83 @@ class BandPenalty:
     """
 
     def __init__(self, graph: Graph, low: Array, high: Array, weights: Array) -> None:
-        self.graph, self.Z = graph, graph.Z
-        self.band = tuple(np.ascontiguousarray(part, float) for part in (low, high, weights))
+        self.graph = graph
+        self.Z = graph.Z
+        self.low = np.ascontiguousarray(low, float)
+        self.high = np.ascontiguousarray(high, float)
+        self.weights = np.ascontiguousarray(weights, float)
 
     def gradient_weights(self) -> Array:
-        """Return the (S,) weighted excesses, negative below the band."""
-        return _kernels.forces(self.ratios, *self.band)
+        """Return the (S,) derivatives in each ratio: weighted excesses, negative below the band."""
+        return _kernels.weighted_excess(self.ratios, self.low, self.high, self.weights)
 
     def value(self, W: Array) -> float:
-        """Return the penalty at a factor."""
+        """Move to a factor, and return the penalty there."""
         self.ratios = self.graph.ratios(W)
-        return float((self.gradient_weights() ** 2 / self.band[2]).sum()) / 2
+        return float((self.gradient_weights() ** 2 / self.weights).sum()) / 2
 
     def start(self, Y: Array) -> None:
         """Move to Y."""
         self.ratios = self.graph.products(Y, Y)[1]
 
     def hessian_diagonal(self, Y: Array) -> tuple[Array, Array]:
-        """Return (r,) and (M,) factors of an estimate of half the Hessian's diagonal."""
-        low, high, weights = self.band
-        stiff = weights * ((self.ratios < low + 1e-3) | (self.ratios > high - 1e-3))
-        stiff = stiff if stiff.any() else weights
-        by_column = self.graph.energies(Y, stiff)
-        return self.graph.energies(self.Z, stiff), 2 * by_column / stiff.sum()
+        """Return (r,) and (M,) vectors whose outer product is about half the Hessian's diagonal."""
+        at_lower = self.ratios < self.low + _NEARLY_ACTIVE
+        at_upper = self.ratios > self.high - _NEARLY_ACTIVE
+        weights = self.weights * (at_lower | at_upper)
+        if not weights.any():
+            weights = self.weights
+        by_row = self.graph.energies(self.Z, weights)
+        by_column = 2 * self.graph.energies(Y, weights) / weights.sum()
+        return by_row, by_column
 
     def gradient(self, Y: Array) -> Array:
         """Return half the gradient with respect to W."""
-        return self.graph.pull(Y, self.gradient_weights())
+        return self.graph.gradient(Y, self.gradient_weights())
 
     def set_direction(self, Y: Array, D: Array) -> None:
-        """Take the line ``Y + t D``."""
-        self.line = self.graph.products(Y, D)
+        """Prepare for a search along the line ``Y + t D``."""
+        self._cross, self._square = self.graph.products(Y, D)
 
     def derivatives(self, t: float) -> tuple[float, float]:
-        """Return the first and second derivative along the line."""
-        return _kernels.slope(self.ratios, *self.line, *self.band, t)
+        """Return the first and second derivative along the line, at t."""
+        return _kernels.band_derivatives(
+            self.ratios, self._cross, self._square, self.low, self.high, self.weights, t
+        )
 
     def advance(self, t: float) -> None:
-        """Move along the line."""
-        _kernels.advance(self.ratios, *self.line, t)
+        """Move along the line to t."""
+        _kernels.advance(self.ratios, self._cross, self._square, t)
 
 
-def _flat(A: Array) -> Array:
-    return as_real(A).reshape(-1)
+@dataclass
+class _TraceTerm:
+    """``weight * trace``, plus a quadratic penalty on the trace's excess over `cap`.
+
+    Along the present line, the trace is ``trace + 2 t cross + t^2 square``.
+    """
+
+    weight: float
+    cap: float
+    trace: float
+    cross: float = 0.0
+    square: float = 0.0
+
+    def trace_at(self, t: float) -> float:
+        return self.trace + t * (2 * self.cross + t * self.square)
+
+    def gradient_weight(self, trace: float) -> float:
+        """Return the term's derivative with respect to the trace."""
+        return self.weight + _CAP_PENALTY / self.cap**2 * max(trace - self.cap, 0.0)
+
+    def derivatives(self, t: float) -> tuple[float, float]:
+        trace = self.trace_at(t)
+        rate = 2 * (self.cross + t * self.square)
+        weight = self.gradient_weight(trace)
+        second = 2 * self.square * weight
+        if trace > self.cap:
+            second += _CAP_PENALTY / self.cap**2 * rate * rate
+        return weight * rate, second
 
 
 def minimise(
@@ -103,92 +144,113 @@ def minimise(
     W: Array,
     trace_weight: float,
     steps: int,
-    cap: float = np.inf,
-    floor: float = 0.0,
-    enough: float = 0.0,
+    max_trace: float = np.inf,
+    min_curvature: float = 0.0,
+    min_progress: float = 0.0,
 ) -> Array:
-    """Take some L-BFGS steps from an (r, M) factor, and return the new one.
+    """Take some L-BFGS steps on ``penalty + trace_weight * trace``.
 
-    The preconditioner is a product of a row's and a column's share of the penalty's curvature,
-    which suits a factor with orthogonal columns. It is at least `floor` times its mean, which
-    keeps steps out of weak directions. A trace above `cap` is penalised too. The descent ends early
-    once steps lower the objective by less than `enough`.
+    The preconditioner is the product of a row's and a column's share of the penalty's curvature,
+    which suits a factor with orthogonal columns.
+
+    Parameters
+    ----------
+    penalty : Penalty
+    W : ndarray of shape (r, M)
+        The start, which is not changed.
+    trace_weight : float
+    steps : int
+        The most steps.
+    max_trace : float
+        A trace above this is penalised too.
+    min_curvature : float
+        The preconditioner assumes at least this share of the mean curvature in every direction,
+        which keeps the steps out of weak directions.
+    min_progress : float
+        The descent ends early once steps lower the objective by less than this.
+
+    Returns
+    -------
+    ndarray of shape (r, M)
+        The new factor, in the penalty's precision.
     """
     W = np.array(W, penalty.Z.dtype, order="C")
-    Y, w = product(penalty.Z, W), _flat(W)
+    w = _flat(W)  # This is a view, so steps in w move W.
+    Y = product(penalty.Z, W)
     penalty.start(Y)
+    trace_term = _TraceTerm(trace_weight, max_trace, float(w @ w))
+
     hessian = np.outer(*penalty.hessian_diagonal(Y))
-    hessian += max(trace_weight / 2, floor * hessian.mean()) + 1e-30
-    metric = np.repeat(1 / hessian, len(w) // W.size).astype(w.dtype)
-    moves, changes = np.empty((2, _MEMORY, len(w)), w.dtype)
-    curvature = np.zeros(_MEMORY)
-    trace = _Trace(trace_weight, cap, float(w @ w))
-    progress = 10 * enough
+    hessian += max(trace_weight / 2, min_curvature * hessian.mean()) + 1e-30
+    reals_per_entry = len(w) // W.size
+    metric = np.repeat(1 / hessian, reals_per_entry).astype(w.dtype)
+    past_steps = np.empty((_MEMORY, len(w)), w.dtype)
+    past_changes = np.empty_like(past_steps)
+    past_curvature = np.zeros(_MEMORY)
+
+    # The progress is a running mean. It starts high, so that a few poor first steps are forgiven.
+    progress = 10 * min_progress
     for count in range(steps):
         gradient = _flat(penalty.gradient(Y))
-        _kernels.add_scaled(gradient, trace.force(trace.value), w)
-        d = _kernels.direction(gradient, metric, moves, changes, curvature, count)
-        slope, *trace.line = _kernels.along(d, gradient, w)
-        # Past convergence, rounding can leave a direction that goes uphill, or has no bound.
-        if not (slope < 0 and trace.line[1] < 1e30):
+        _kernels.add_scaled(gradient, trace_term.gradient_weight(trace_term.trace), w)
+        d = _kernels.direction(gradient, metric, past_steps, past_changes, past_curvature, count)
+        slope = _kernels.dot(d, gradient)
+        trace_term.cross = _kernels.dot(d, w)
+        trace_term.square = _kernels.dot(d, d)
+        # Past convergence, rounding can leave a direction that goes uphill or overflows.
+        if not (slope < 0 and trace_term.square < 1e30):
             break
         D = product(penalty.Z, d.view(W.dtype).reshape(W.shape))
         penalty.set_direction(Y, D)
-        t = _line_search(penalty, trace)
-        _kernels.take_step(w, t, d, gradient, moves, changes, count)
+        t = _line_search(penalty, trace_term, _LINE_TOLERANCE)
+        _kernels.take_step(w, t, d, gradient, past_steps, past_changes, count)
         _kernels.add_scaled(_flat(Y), t, _flat(D))
         penalty.advance(t)
-        trace.value += t * (2 * trace.line[0] + t * trace.line[1])
-        if (progress := (progress - slope * t) / 2) < enough:
+        trace_term.trace = trace_term.trace_at(t)
+        progress = (progress - slope * t) / 2
+        if progress < min_progress:
             break
     return W
 
 
 def best_multiple(penalty: Penalty, W: Array) -> Array:
-    """Return the multiple of W with the least penalty."""
+    """Return the multiple of W with the least penalty, by a line search from zero through W."""
     W = np.array(W, penalty.Z.dtype, order="C")
     Y = product(penalty.Z, W)
-    penalty.start(0 * Y)
-    penalty.set_direction(0 * Y, Y)
-    return W * (_line_search(penalty, _Trace(0.0, np.inf, 0.0), 1e-6) or 1.0)
+    origin = np.zeros_like(Y)
+    penalty.start(origin)
+    penalty.set_direction(origin, Y)
+    t = _line_search(penalty, _TraceTerm(weight=0.0, cap=np.inf, trace=0.0), tolerance=1e-6)
+    return W * t if t else W
 
 
-@dataclass
-class _Trace:
-    """``weight * trace``, plus a quadratic penalty on the trace's excess over `cap`."""
-
-    weight: float
-    cap: float
-    value: float
-    line: Sequence[float] = (0.0, 0.0)
-
-    def force(self, value: float) -> float:
-        return self.weight + max(value - self.cap, 0.0) * self.stiffness
-
-    @property
-    def stiffness(self) -> float:
-        return 100 / self.cap**2
-
-    def derivatives(self, t: float) -> tuple[float, float]:
-        b, c = self.line
-        value, rate = self.value + t * (2 * b + t * c), 2 * (b + t * c)
-        force = self.force(value)
-        return force * rate, 2 * c * force + (value > self.cap) * self.stiffness * rate * rate
-
-
-def _line_search(penalty: Penalty, trace: _Trace, tolerance: float = 0.02) -> float:
+def _line_search(penalty: Penalty, trace_term: _TraceTerm, tolerance: float) -> float:
     """Find a minimum along the line by Newton's method, kept inside a bracket."""
-    t, left, right = 1.0, 0.0, np.inf
-    for _ in range(40):
-        (first, second), (linear, quadratic) = penalty.derivatives(t), trace.derivatives(t)
-        first, second = first + linear, second + quadratic
+    left = 0.0
+    right = np.inf
+    t = 1.0
+    for _ in range(_MAX_LINE_STEPS):
+        penalty_first, penalty_second = penalty.derivatives(t)
+        trace_first, trace_second = trace_term.derivatives(t)
+        first = penalty_first + trace_first
+        second = penalty_second + trace_second
         if first == 0:
             return t
-        left, right = (t, right) if first < 0 else (left, t)
-        guess = t - first / second if second > 0 else -1.0
-        if not left < guess <= right:
-            guess = 2 * t if right == np.inf else (left + right) / 2
+        if first < 0:
+            left = t
+        else:
+            right = t
+        if second > 0 and left < t - first / second <= right:
+            guess = t - first / second
+        elif right == np.inf:
+            guess = 2 * t
+        else:
+            guess = (left + right) / 2
         if abs(guess - t) < tolerance * t:
             return guess
         t = guess
     return left
+
+
+def _flat(A: Array) -> Array:
+    return as_real(A).reshape(-1)

@@ -1,4 +1,4 @@
-"""The outer loop of the convex programme, for every solver and kind of constraint."""
+"""The method of multipliers: the outer loop of every solver of a convex programme."""
 
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -9,21 +9,36 @@ from cssim.core.linalg import trace_of
 from cssim.core.progress import logger
 from cssim.core.validation import Array, make_rng
 from cssim.sensing.optim.deadline import Deadline
-from cssim.sensing.optim.dual import SPARE, Dual
+from cssim.sensing.optim.dual import BLOCK_SIZE, Dual
 
-#: The least penalty, for limits near 1. It follows the residuals upward from there.
-_PENALTY = 4.0
+#: The first and least penalty of the augmented Lagrangian, for limits near 1. It may rise to
+#: `_PENALTY_RANGE` times that.
+_LEAST_PENALTY = 4.0
+_PENALTY_RANGE = 1e5
+#: The penalty is not balanced in these first rounds, whose residuals mostly reflect the start.
+_SETTLING_ROUNDS = 4
+#: The most by which balancing changes the penalty in a round, and its growth in a round once only
+#: feasibility is left.
+_BALANCING_STEP = 1.25
+_FINAL_GROWTH = 1.5
+#: The residual, in units of what can be tolerated, under which that final growth may begin.
+_NEARLY_FEASIBLE = 20
+#: The length of a new column, for limits near 1. It is short, so that it disturbs the ratios little
+#: and the descent decides whether it grows.
+_NEW_COLUMN_LENGTH = 0.06
+#: The share of the tolerance on the trace that is used. The rest is left for rounding.
+_USED_TOLERANCE = 0.98
 
 
 class Programme(Protocol):
-    """Least ``trace(W W^H)`` under constraints that are linear in ``W W^H``.
+    """The least ``trace(W W^H)`` under constraints that are linear in ``W W^H``.
 
     Attributes
     ----------
-    level, room : float
-        The lower limit of a typical constraint, and its half-width.
-    ceiling : float
-        A trace above which the constraints count as contradictory.
+    typical_limit, half_width : float
+        The lower limit of a typical constraint, and half the width of its band.
+    max_trace : float
+        If the trace is proven to be above this, the constraints count as contradictory.
     dtype : numpy.dtype
         The precision of the factor.
     """
@@ -43,15 +58,27 @@ class Programme(Protocol):
         """Return the present multipliers."""
 
     def feasibility(self, W: Array, thorough: bool) -> tuple[float, float]:
-        """Return the best factor on ``W W^H`` and the excess left, which is <= 0 if feasible.
+        """Return the best multiple of ``W W^H``, and its excess, which is at most 0 if feasible.
 
-        Only a `thorough` review need cover every constraint.
+        Only a `thorough` check has to cover every constraint.
         """
 
 
 @dataclass(frozen=True)
 class Solution:
-    """An (r, M) float64 factor with its lower bound; `failure` says why it is not optimal."""
+    """What a solver reached.
+
+    Attributes
+    ----------
+    W : ndarray of shape (r, M)
+        The factor.
+    lower_bound : float or None
+        A proven bound on the trace, if the problem is convex.
+    n_iter : int
+        The rounds that were taken.
+    failure : str
+        Why the solver stopped early, or "" if it did not.
+    """
 
     W: Array
     lower_bound: float | None
@@ -60,15 +87,19 @@ class Solution:
 
 
 class ContradictionError(Exception):
-    """The dual bound passed the programme's ceiling."""
+    """The lower bound on the trace has passed the programme's `max_trace`."""
 
 
-def principal_columns(W: Array, least: float = 0.0) -> Array:
-    """Rotate a factor to orthogonal columns, longest first; drop those shorter than `least`."""
-    exact = W.astype(np.result_type(W, float))
-    values, vectors = np.linalg.eigh(exact.conj().T @ exact)
-    keep = values >= min(least**2, values[-1]) if least else slice(None)
-    return (exact @ vectors[:, keep][:, ::-1]).astype(W.dtype)
+def principal_columns(W: Array, min_length: float = 0.0) -> Array:
+    """Rotate a factor to orthogonal columns, longest first, which leaves ``W W^H`` as it is.
+
+    Columns shorter than `min_length` are dropped, but never the longest.
+    """
+    exact = _in_double(W)
+    squared_lengths, rotation = np.linalg.eigh(exact.conj().T @ exact)
+    if min_length:
+        rotation = rotation[:, squared_lengths >= min(min_length**2, squared_lengths[-1])]
+    return (exact @ rotation[:, ::-1]).astype(W.dtype)
 
 
 def solve(
@@ -80,7 +111,7 @@ def solve(
     ----------
     programme : Programme
     W : ndarray of shape (r, M)
-        The start. The number of columns changes as the dual asks.
+        The start. It gains the columns that the dual asks for, and loses those that fade.
     tol : float
         How far the trace may be above the lower bound, as a share of it.
     max_iter : int
@@ -90,58 +121,98 @@ def solve(
     Returns
     -------
     Solution
+        With a float64 factor. If the solver had to stop, that is the best feasible one it saw, or
+        else the last.
+
+    Raises
+    ------
+    ContradictionError
+        If the constraints cannot all hold.
     """
     W = W.astype(programme.dtype)
-    noise = make_rng(0, "probe").standard_normal((len(W), SPARE)).astype(W.dtype)
-    penalty = softest = _PENALTY / programme.typical_limit
-    spare, new, seed = noise, W[:, :0], 0.06 * programme.typical_limit**0.5
-    shortest = np.sqrt(tol / 2 * programme.half_width)
-    best = Dual(0.0, np.zeros_like, lambda: np.zeros((1, 1)), 1.0, proven=True)
+    random_block = make_rng(0, "probe").standard_normal((len(W), BLOCK_SIZE)).astype(W.dtype)
+    block = random_block
+    new_columns = W[:, :0]
+    new_length = _NEW_COLUMN_LENGTH * programme.typical_limit**0.5
+    # Dropping a column this short moves no ratio by more than tol / 2 of the band's half-width.
+    min_length = np.sqrt(tol / 2 * programme.half_width)
+    least_penalty = _LEAST_PENALTY / programme.typical_limit
+    penalty = least_penalty
+    allowed_gap = 1 + _USED_TOLERANCE * tol
+    best = Dual.trivial()
     feasible: Array | None = None
     failure = f"it reached max_iter = {max_iter} rounds"
+
     for n_iter in range(1, max_iter + 1):
-        W, residual = programme.step(W, new, penalty)
-        W = principal_columns(W, shortest)
-        if trace_of(W) < shortest**2:  # zero is a saddle point, which descent would never leave
-            W = seed * np.linalg.qr(spare)[0]
-        lengths, dual = np.linalg.norm(W, axis=0), programme.dual()
-        values, vectors = dual.explore(W / np.maximum(lengths, 1e-15), spare)
-        spare = np.hstack([vectors, noise])[:, :SPARE]
-        best = max(best, dual, key=lambda candidate: candidate.bound)
+        W, residual = programme.step(W, new_columns, penalty)
+        W = principal_columns(W, min_length)
+        if trace_of(W) < min_length**2:
+            # Zero is a saddle point, which the descent would never leave.
+            W = new_length * np.linalg.qr(block)[0]
         trace = trace_of(W)
+
+        dual = programme.dual()
+        unit_columns = W / np.maximum(np.linalg.norm(W, axis=0), 1e-15)
+        values, vectors = dual.estimate(unit_columns, block)
+        block = np.hstack([vectors, random_block])[:, :BLOCK_SIZE]
+        if dual.bound > best.bound:
+            best = dual
+
+        # The check of every constraint and the proof of the bound are costly. They are made only
+        # when the estimates say that the fit is done, or that it never will be.
         scale, excess = programme.feasibility(W, thorough=False)
-        goal = (1 + 0.98 * tol) * best.bound
-        if (excess <= 0 and scale * trace <= goal) or best.bound > programme.max_trace:
+        seems_optimal = excess <= 0 and scale * trace <= allowed_gap * best.bound
+        seems_contradictory = best.bound > programme.max_trace
+        if seems_optimal or seems_contradictory:
             scale, excess = programme.feasibility(W, thorough=True)
-            if (excess <= 0 or goal > programme.max_trace) and (missed := best.prove()) is not None:
-                spare = np.hstack([missed.astype(W.dtype), spare])[:, :SPARE]
+            if excess <= 0 or seems_contradictory:
+                missed = best.prove()
+                if missed is not None:
+                    block = np.hstack([missed.astype(W.dtype), block])[:, :BLOCK_SIZE]
             if best.proven and best.bound > programme.max_trace:
                 raise ContradictionError
             if excess <= 0:
-                feasible = _scaled(W, scale)
-                if trace_of(feasible) <= (1 + 0.98 * tol) * best.bound:
+                feasible = _in_double(W) * np.sqrt(scale)
+                if trace_of(feasible) <= allowed_gap * best.bound:
                     return Solution(feasible, best.bound, n_iter)
-        logger.info(
-            "round %d: %d rows, trace %.5g, bound about %.5g, excess %.2g",
-            *(n_iter, W.shape[1], trace, best.bound, max(excess, 0)),
-        )
-        if reason := deadline.reason_to_stop():
-            failure = reason
+
+        message = "round %d: %d rows, trace %.5g, bound about %.5g, excess %.2g"
+        logger.info(message, n_iter, W.shape[1], trace, best.bound, max(excess, 0))
+        if deadline.reason_to_stop():
+            failure = deadline.reason_to_stop()
             break
-        # Once the bound is good enough only feasibility is left, which a stiff penalty brings.
-        slack = (dual.top - 1) / (tol / 2)
-        if trace < (1 + 0.9 * tol) * best.bound and residual < 20 and excess > 0:
-            penalty = min(1.5 * penalty, 1e5 * softest)
-        elif n_iter > 4:
-            change = np.clip((2 * residual / max(slack, 0.3)) ** 0.25, 0.8, 1.25)
-            penalty = float(np.clip(penalty * change, softest, 1e5 * softest))
-        new = seed * vectors[:, values > 1 + max(0.15 * tol, 0.3 * (dual.top - 1))]
+
+        # At the optimum the largest eigenvalue is 1, so its excess over 1 is the dual's residual.
+        dual_residual = dual.max_eigenvalue - 1
+        bound_is_close = trace < (1 + 0.9 * tol) * best.bound
+        if bound_is_close and excess > 0 and residual < _NEARLY_FEASIBLE:
+            penalty *= _FINAL_GROWTH
+        elif n_iter > _SETTLING_ROUNDS:
+            penalty *= _balancing_factor(residual, dual_residual / (tol / 2))
+        penalty = float(np.clip(penalty, least_penalty, _PENALTY_RANGE * least_penalty))
+        new_columns = new_length * vectors[:, _are_worth_adding(values, dual_residual, tol)]
+
     best.prove()
     scale, excess = programme.feasibility(W, thorough=True)
     if excess <= 0 and (feasible is None or scale * trace_of(W) < trace_of(feasible)):
-        feasible = _scaled(W, scale)
-    return Solution(_scaled(W, 1.0) if feasible is None else feasible, best.bound, n_iter, failure)
+        feasible = _in_double(W) * np.sqrt(scale)
+    return Solution(_in_double(W) if feasible is None else feasible, best.bound, n_iter, failure)
 
 
-def _scaled(W: Array, scale: float) -> Array:
-    return W.astype(np.result_type(W, float)) * np.sqrt(scale)
+def _balancing_factor(primal_residual: float, dual_residual: float) -> float:
+    """Return a factor on the penalty that steers toward a primal residual of half the dual one.
+
+    Both are in units of what can be tolerated. A dual residual well inside that counts as 0.3, and
+    the fourth root damps the changes.
+    """
+    imbalance = 2 * primal_residual / max(dual_residual, 0.3)
+    return float(np.clip(imbalance**0.25, 1 / _BALANCING_STEP, _BALANCING_STEP))
+
+
+def _are_worth_adding(eigenvalues: Array, dual_residual: float, tol: float) -> Array:
+    """Return which eigenvalues are above 1 by enough, beside the tolerance and the largest one."""
+    return eigenvalues > 1 + max(0.15 * tol, 0.3 * dual_residual)
+
+
+def _in_double(W: Array) -> Array:
+    return W.astype(np.result_type(W, float))
