@@ -3,9 +3,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import beta
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import cssim
-from cssim.secants.ratios import pair_ratios
 
 
 def plain_errors(Phi, X):
@@ -53,7 +55,7 @@ def test_the_two_zeros_are_one_point():
 
 def test_given_pairs():
     X, Phi = np.array([[0.0, 0], [3, 4], [3, 4], [0, 1]]), [[1.0, 0]]
-    np.testing.assert_allclose(pair_ratios(Phi, X, [[0, 1], [1, 2], [0, 3]]), [0.36, np.nan, 0])
+    assert cssim.distortion(Phi, X, [[0, 1], [1, 2], [0, 3]]).mean == pytest.approx(0.82)
     found = cssim.distortion(Phi, X, [[0, 1], [1, 2]])
     assert (found.worst, found.n_secants) == (pytest.approx(0.64), 1)
 
@@ -107,3 +109,25 @@ def test_a_close_pair_is_measured_in_any_units(unit):
     assert cssim.distortion(Phi, X * unit, [[0, 1]]).worst == pytest.approx(expected, rel=1e-6)
     rows = cssim.PCA(1, pairs=[[0, 1]]).fit(X * unit).components_
     assert abs(rows[0] @ step) == pytest.approx(np.linalg.norm(step))
+
+
+def test_a_pipeline_is_measured_on_the_signals_that_reach_its_design():
+    rng = np.random.default_rng(5)
+    X = rng.standard_normal((40, 6)) * np.logspace(0, 3, 6)
+    steps = StandardScaler(), "passthrough", cssim.NuMax(0.3), KNeighborsClassifier(1)
+    pipeline = make_pipeline(*steps).fit(X, np.arange(40) % 2)
+    errors = plain_errors(pipeline[2].components_, X / X.std(axis=0))
+    assert cssim.distortion(pipeline, X).mean == pytest.approx(errors.mean())
+    assert cssim.coverage(pipeline, X, 0.3).share == 1
+    assert cssim.coverage(pipeline, X, 0.1).share == pytest.approx((errors <= 0.1).mean())
+
+
+def test_matrices_in_a_row_of_a_pipeline_are_multiplied():
+    X = np.random.default_rng(6).standard_normal((20, 8))
+    pipeline = make_pipeline(cssim.PCA(5), cssim.Gaussian(3)).fit(X)
+    expected = plain_errors(pipeline.transform(np.eye(8)).T, X).max()
+    assert cssim.distortion(pipeline, X).worst == pytest.approx(expected)
+    with pytest.raises(cssim.InputError, match="StandardScaler between two matrices"):
+        cssim.distortion(make_pipeline(cssim.PCA(5), StandardScaler(), cssim.PCA(3)).fit(X), X)
+    with pytest.raises(cssim.InputError, match="has not been fitted"):
+        cssim.distortion(make_pipeline(cssim.PCA(5)), X)

@@ -122,6 +122,8 @@ def test_a_wide_frame_finds_the_rank(unit):
 
 
 @given(st.integers(0, 999), st.integers(1, 40), st.integers(1, 3))
-def test_twins_are_the_first_equal_rows(seed, n, N):
+def test_copies_are_found_within_each_class(seed, n, N):
     X = np.random.default_rng(seed).choice([0.0, -0.0, 1.0], (n, N))
-    assert Points(X).twin.tolist() == (X[:, None] == X).all(2).argmax(1).tolist()
+    labels = np.arange(n) % 3
+    same = (X[:, None] == X).all(2) & (labels[:, None] == labels)
+    assert Points(X).first_copy_in_class(labels).tolist() == same.argmax(1).tolist()

@@ -335,7 +335,7 @@ class NuMax(PreparedDesigner):
         if self.delta is None and self._is_truncated():
             messages.append(
                 f'objective="rank" needs a delta, so {_DEFAULT_DELTA} was assumed, and that design '
-                'is cut to n_components rows. For the best n_components rows, leave out objective '
+                "is cut to n_components rows. For the best n_components rows, leave out objective "
                 'or use "worst"'
             )
 

@@ -162,7 +162,7 @@ class TrainingSecants:
     def truncate(self, design: Design, M: int, name: str) -> Design:
         """Return the leading M rows of a design for a delta, which then promise it no longer."""
         whole = design.certificate
-        if M >= len(design.rows):
+        if len(design.rows) <= M:
             return Design(design.rows.copy(), whole)
         Phi = design.rows[:M].copy()
         certificate = replace(

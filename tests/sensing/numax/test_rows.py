@@ -8,7 +8,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import cssim
 from cssim import NuMax
-from cssim.sensing.optim import _kernels
+from cssim.sensing.numax._kernels import vote_derivatives
 
 pytestmark = pytest.mark.filterwarnings("error::cssim.DesignWarning")
 
@@ -112,7 +112,7 @@ def test_the_vote_kernel_matches_its_loss(each):
         wanted = (r * d).sum(1) / r.sum(1) if each else -logsumexp(-d, 1, r)
         return (wanted + logsumexp(-d, 1)).sum()
 
-    first, second = _kernels.vote(q, b, c, 0.5, np.arange(0, 13, 4), right, each, out)
+    first, second = vote_derivatives(q, b, c, 0.5, np.arange(0, 13, 4), right, each, out)
     assert first == pytest.approx((loss(0.501) - loss(0.499)) / 0.002, rel=1e-4)
     assert second == pytest.approx((loss(0.501) - 2 * loss(0.5) + loss(0.499)) / 1e-6, rel=1e-4)
     assert first == pytest.approx(out @ (2 * b + c))
