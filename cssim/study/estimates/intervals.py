@@ -1,241 +1,276 @@
-"""Estimates with 95% intervals, for trials that share matrices or test signals."""
+"""Each kind of metric's estimate, with a 95% interval."""
 
 import math
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import gammainccinv, gammaincinv, ndtr, ndtri, stdtrit
 
 from cssim.core.validation import Array
+from cssim.study.estimates.variance import Chunk, ClusterSums, Spread, spread_of
+from cssim.tasks.base import Metric
 
-_LEVEL = 0.975
+#: Reads a metric's trials, from the start each time that it is called.
+Chunks = Callable[[], Iterable[Chunk]]
+
+#: The chance that the true value lies beyond one given end of an interval.
+_TAIL = 0.025
+_NORMAL_QUANTILE = float(-ndtri(_TAIL))
+#: A relative spread below this is the rounding of sums.
+_ROUNDING = 1e-12
+#: Decibels are taken of no less than the square of float64's precision, which gives 313 dB.
+_LEAST_POWER = float(np.finfo(float).eps) ** 2
 
 
-class Estimate(NamedTuple):
-    """A value with its 95% interval, from n trials. The ends are NaN if there is no interval."""
+class Interval(NamedTuple):
+    """An estimate from n trials, and the ends of its 95% interval.
 
-    mean: float
+    An end is infinite if the trials cannot bound the value, and NaN if they tell nothing of its
+    spread.
+    """
+
+    value: float
     low: float
     high: float
     n: int
 
 
-@dataclass(frozen=True)
-class Chunk:
-    """The values of n trials, and what they share.
-
-    Attributes
-    ----------
-    values : ndarray of shape (n,)
-        NaN leaves a trial out.
-    groups : ndarray of shape (n,), or None
-        Each trial's matrix or training set, numbered from 0.
-    items : ndarray of shape (n, 1) or (n, 2), or None
-        Each trial's signal, or the ends of its secant, in a finite test set.
-    """
-
-    values: Array
-    groups: Array | None = None
-    items: Array | None = None
+_NO_TRIALS = Interval(math.nan, math.nan, math.nan, 0)
 
 
-class _Tally:
-    """The count and the sum of the values in each cluster."""
+class Pooled(NamedTuple):
+    """A sum of numerators over a sum of denominators. In a mean, every denominator is 1."""
 
-    def __init__(self) -> None:
-        self.counts, self.sums = np.zeros(0), np.zeros(0)
+    value: float
+    denominator: float
+    n: int
+    least_numerator: float
 
-    def add(self, clusters: Array, values: Array) -> None:
-        known = len(self.counts)
-        counts = np.bincount(clusters, minlength=known).astype(float)
-        sums: Array = np.bincount(clusters, values, known)
-        counts[:known] += self.counts
-        sums[:known] += self.sums
-        self.counts, self.sums = counts, sums
-
-    def __len__(self) -> int:
-        return int(np.count_nonzero(self.counts))
-
-    def squares(self, mean: float) -> float:
-        """Return the sum over clusters of their residuals' squared sums, corrected for bias."""
-        residuals = self.sums - mean * self.counts
-        return float(residuals @ residuals) * len(self) / max(1, len(self) - 1)
-
-
-class _Moments:
-    """The mean and its variance, in one pass and in memory that does not grow with the trials.
-
-    With residuals r, ``n^2 var`` is the sum of ``r_i r_j`` over all i, j that share a group or a
-    test signal: the two-way cluster-robust estimate, which for secants is the dyadic one. Each
-    kind of sharing may only add to the variance of independent trials.
-    """
-
-    def __init__(self, chunks: Iterable[Chunk]) -> None:
-        self.groups, self.items = _Tally(), _Tally()
-        self.n, self.least, self.ends = 0, math.inf, 1
-        shift = total = squares = 0.0
+    @classmethod
+    def of(cls, chunks: Iterable[Chunk]) -> "Pooled":
+        """Add up all trials."""
+        numerator = 0.0
+        denominator = 0.0
+        n = 0
+        least = math.inf
         for chunk in chunks:
-            missing = np.isnan(chunk.values)
-            kept = ~missing if missing.any() else slice(None)
-            if not len(values := chunk.values[kept].astype(float)):
-                continue
-            if not self.n and math.isfinite(values[0]):
-                shift = float(values[0])
-            self.n, self.least = self.n + len(values), min(self.least, values.min())
-            values -= shift
-            total, squares = total + values.sum(), squares + values @ values
-            if chunk.groups is not None:
-                self.groups.add(chunk.groups[kept], values)
-            if chunk.items is not None:
-                self.ends = chunk.items.shape[1]
-                self.items.add(chunk.items[kept].ravel(), values.repeat(self.ends))
-        self._centre = total / self.n if self.n else math.nan
-        self.mean = float(shift + self._centre)
-        self._squares = max(0.0, squares - total * self._centre) * self.n / max(1, self.n - 1)
+            numerators, denominators = _fractions(chunk.values)
+            kept = ~np.isnan(numerators)
+            numerator += float(numerators[kept].sum())
+            denominator += float(denominators[kept].sum())
+            n += int(kept.sum())
+            least = float(numerators[kept].min(initial=least))
+        if not denominator:
+            return cls(math.nan, 0, 0, least)
+        return cls(numerator / denominator, denominator, n, least)
 
-    def spread(self) -> tuple[float, float]:
-        """Return the variance of the mean, and its degrees of freedom (Satterthwaite's)."""
-        first, freedom = self._squares, self.n - 1.0
-        if 1 < len(self.groups) < self.n:
-            first = max(first, self.groups.squares(self._centre))
-            freedom = self.n**2 / float(self.groups.counts @ self.groups.counts) - 1
-        second = 0.0
-        if self.items:
-            second = max(0.0, self.items.squares(self._centre) - self.ends * self._squares)
-        total, freedom = first + second, max(1.0, freedom)
-        if second:
-            weights = (
-                (first / total) ** 2 / freedom,
-                (second / total) ** 2 / max(1, len(self.items) - 1),
-            )
-            freedom = 1 / sum(weights)
-        return total / self.n**2, freedom
+    def contributions(self, values: Array) -> Array:
+        """Return, to first order, what each of some trials adds to the error of `value`."""
+        numerators, denominators = _fractions(values)
+        return (numerators - self.value * denominators) / self.denominator
 
-    def half_width(self) -> float:
-        if self.n < 2 or len(self.items) == 1 or not math.isfinite(self.mean):
-            return math.nan
-        variance, freedom = self.spread()
-        return float(stdtrit(freedom, _LEVEL)) * math.sqrt(variance)
+    def spread(self, chunks: Iterable[Chunk]) -> Spread:
+        """Return the spread of `value`, given the same trials again."""
+        return spread_of(replace(c, values=self.contributions(c.values)) for c in chunks)
 
 
-def mean(chunks: Iterable[Chunk], signed: bool = False) -> Estimate:
-    """Return the mean, with Student's interval.
+def _fractions(values: Array) -> tuple[Array, Array]:
+    """Return the trials' numerators, which are NaN for the trials left out, and denominators."""
+    if values.ndim == 1:
+        return np.asarray(values, float), np.ones(len(values))
+    return np.where(np.isnan(values[:, 1]), np.nan, values[:, 0]), values[:, 1]
 
-    Unless `signed`, values that are never negative get a score interval with variance
-    proportional to the mean. It stays positive, and leans upwards as skewed errors do.
+
+def students_quantile(spread: Spread) -> float:
+    """Return how many standard deviations a symmetric interval reaches to each side."""
+    return float(-stdtrit(spread.freedom, _TAIL))
+
+
+def mean(chunks: Chunks, failure: float | None = None) -> Interval:
+    """Return a mean, or a pooled ratio if the trials give numerators and denominators.
+
+    Values of both signs get Student's interval. Errors, which are never negative, often owe much
+    of their mean to a few bad trials, and a sample that lacks those looks both too good and too
+    certain. They get Fay and Feuer's gamma interval, whose upper end allows for one more case as
+    bad as the worst so far, or as bad as `failure` if that is worse.
+
+    References
+    ----------
+    M. P. Fay and E. J. Feuer, "Confidence intervals for directly standardized rates: a method
+    based on the gamma distribution", Statistics in Medicine 16, 1997.
     """
-    moments = _Moments(chunks)
-    centre, half = moments.mean, moments.half_width()
-    if signed or moments.least < 0 or not centre > 0:
-        return Estimate(centre, centre - half, centre + half, moments.n)
-    lean = (half / centre) ** 2 / 2
-    factor = 1 + lean + math.sqrt(lean * (2 + lean))
-    return Estimate(centre, centre / factor, centre * factor, moments.n)
+    pooled = Pooled.of(chunks())
+    value = pooled.value
+    if not math.isfinite(value):
+        return Interval(value, math.nan, math.nan, pooled.n)
+    spread = pooled.spread(chunks())
+    reach = students_quantile(spread)
+    deviation = math.sqrt(spread.variance)
+    if pooled.least_numerator < 0 or math.isnan(deviation):
+        return Interval(value, value - reach * deviation, value + reach * deviation, pooled.n)
+    rise = max(spread.largest_rise, ((failure or 0) - value) / spread.n_cases)
+    tail = float(ndtr(-reach))  # It is below `_TAIL`, as the variance is itself an estimate.
+    low = _gamma_quantile(gammaincinv, value, deviation, tail)
+    high = _gamma_quantile(gammainccinv, value + rise, math.hypot(deviation, rise), tail)
+    return Interval(value, low, high, pooled.n)
 
 
-def rate(chunks: Iterable[Chunk]) -> Estimate:
+def _gamma_quantile(inverse: np.ufunc, mean: float, deviation: float, tail: float) -> float:
+    """Return a lower or upper quantile of the gamma distribution with this mean and deviation."""
+    if deviation <= _ROUNDING * mean:
+        return mean
+    shape = (mean / deviation) ** 2
+    return mean * float(inverse(shape, tail)) / shape
+
+
+def rate(chunks: Chunks) -> Interval:
     """Return the mean of values in [0, 1], with Wilson's interval on the effective sample size.
 
     Where all trials agree, that size is the number of trials, or of test signals if fewer.
     """
-    moments = _Moments(chunks)
-    p = min(max(moments.mean, 0.0), 1.0)
-    if not moments.n:
-        return Estimate(math.nan, math.nan, math.nan, 0)
-    size, quantile = float(min(moments.n, len(moments.items) or moments.n)), 1.959964
-    variance, freedom = moments.spread()
-    if variance > 0 and 0 < p < 1:
-        size, quantile = p * (1 - p) / variance, float(stdtrit(freedom, _LEVEL))
-    k = quantile**2 / size
-    centre, half = (p + k / 2) / (1 + k), math.sqrt(k * p * (1 - p) + k * k / 4) / (1 + k)
-    return Estimate(
-        p, 0.0 if p == 0 else centre - half, 1.0 if p == 1 else centre + half, moments.n
-    )
+    pooled = Pooled.of(chunks())
+    if not pooled.n:
+        return _NO_TRIALS
+    p = min(max(pooled.value, 0.0), 1.0)
+    spread = pooled.spread(chunks())
+    if math.sqrt(spread.variance) > _ROUNDING and 0 < p < 1:
+        k = students_quantile(spread) ** 2 * spread.variance / (p * (1 - p))
+    else:
+        k = _NORMAL_QUANTILE**2 / spread.n_signals
+    centre = (p + k / 2) / (1 + k)
+    half_width = math.sqrt(k * p * (1 - p) + k * k / 4) / (1 + k)
+    low = 0.0 if p == 0 else centre - half_width
+    high = 1.0 if p == 1 else centre + half_width
+    return Interval(p, low, high, pooled.n)
 
 
-def quantile(chunks: Callable[[], Iterable[Chunk]], level: float) -> Estimate:
-    """Return a quantile with Woodruff's interval: that of the share below it, mapped back.
+def quantile(chunks: Chunks, level: float) -> Interval:
+    """Return a quantile with Woodruff's interval: that of the share beyond it, mapped back.
 
-    Where the trials are too few to bound it from one side, that end is the extreme value seen.
+    Where the trials are too few to bound it from one side, that end is open: infinite, or zero
+    below values that are never negative.
     """
-    values = np.concatenate(
-        [chunk.values[~np.isnan(chunk.values)] for chunk in chunks()], dtype=float
-    )
-    if not len(values):
-        return Estimate(math.nan, math.nan, math.nan, 0)
-    estimate = float(np.quantile(values, level, overwrite_input=True))
-    below = rate(
-        replace(chunk, values=np.where(np.isnan(chunk.values), np.nan, chunk.values <= estimate))
-        for chunk in chunks()
-    )
-    # The share is known and the threshold is sought, so the interval is the normal one about it.
-    half = math.sqrt(abs((below.high - below.mean) * (below.mean - below.low))) or 3 / len(values)
-    half = max(half, (below.high - below.low) / 2)
-    low = np.quantile(values, max(0, level - half), method="lower", overwrite_input=True)
-    high = np.quantile(values, min(1, level + half), method="higher", overwrite_input=True)
-    return Estimate(estimate, float(low), float(high), len(values))
+    values = np.concatenate([c.values[~np.isnan(c.values)] for c in chunks()], dtype=float)
+    n = len(values)
+    if not n:
+        return _NO_TRIALS
+    values.sort()
+    value = float(np.quantile(values, level))
+
+    def beyond() -> Iterator[Chunk]:
+        """Mark the trials in the smaller tail."""
+        for chunk in chunks():
+            in_tail = chunk.values > value if level >= 0.5 else chunk.values < value
+            yield replace(chunk, values=np.where(np.isnan(chunk.values), np.nan, in_tail))
+
+    spread = Pooled.of(beyond()).spread(beyond())
+    binomial = level * (1 - level) / spread.n_cases
+    # A few matrices may hold most of the tail, so allow for one more like the worst.
+    variance = np.fmax(spread.variance, binomial) + spread.largest_rise**2
+    half_width = students_quantile(spread) * math.sqrt(variance)
+    first = math.floor(n * (level - half_width) - 0.5)
+    last = math.ceil(n * (level + half_width) - 0.5)
+    open_below = 0.0 if values[0] >= 0 else -math.inf
+    low = float(values[first]) if first >= 0 else open_below
+    high = float(values[last]) if last < n else math.inf
+    return Interval(value, low, high, n)
 
 
-def exact(chunks: Iterable[Chunk]) -> Estimate:
+def exact(chunks: Chunks) -> Interval:
     """Return the mean over matrices of a value that each matrix has exactly."""
-    moments = _Moments(chunks)
-    if len(moments.groups) < 2:
-        return Estimate(moments.mean, moments.mean, moments.mean, moments.n)
-    used = moments.groups.counts > 0
-    values = moments.groups.sums[used] / moments.groups.counts[used]
-    return mean([Chunk(values + moments.mean - moments._centre)])._replace(n=moments.n)
+    matrices = ClusterSums()
+    extremes = set()
+    for chunk in chunks():
+        kept = ~np.isnan(chunk.values)
+        groups = np.zeros(len(kept), int) if chunk.groups is None else chunk.groups
+        matrices.add(groups[kept], chunk.values[kept])
+        if kept.any():
+            extremes |= {float(chunk.values[kept].min()), float(chunk.values[kept].max())}
+    n = int(matrices.counts.sum())
+    if len(extremes) == 1:
+        [value] = extremes
+        return Interval(value, value, value, n)
+    used = matrices.counts > 0
+    each = Chunk(matrices.sums[used] / matrices.counts[used])
+    return mean(lambda: [each])._replace(n=n)
 
 
 @np.errstate(all="ignore")
-def estimate(kind: str, chunks: Callable[[], Iterable[Chunk]], level: float = 0.5) -> Estimate:
-    """Return the estimate of a metric of some kind; `chunks` gives its trials, again if need be."""
-    if kind == "quantile":
-        return quantile(chunks, level)
-    if kind == "rms":
-        square, low, high, n = mean(chunks())
-        return Estimate(math.sqrt(square), math.sqrt(low), math.sqrt(high), n)
-    return exact(chunks()) if kind == "exact" else (rate if kind == "rate" else mean)(chunks())
+def estimate(metric: Metric, chunks: Chunks) -> Interval:
+    """Return a metric's estimate, as it is reported."""
+    if metric.kind == "quantile":
+        value, low, high, n = quantile(chunks, metric.level)
+    elif metric.kind == "rate":
+        value, low, high, n = rate(chunks)
+    elif metric.kind == "exact":
+        value, low, high, n = exact(chunks)
+    else:
+        value, low, high, n = mean(chunks, metric.failure)
+    ends = [shown(metric, low), shown(metric, high)]
+    if metric.shown_as == "decibels":
+        ends.reverse()
+    return Interval(shown(metric, value), ends[0], ends[1], n)
 
 
-def rows_needed(
-    rows: Array, curve: Array, target: float, higher_is_better: bool
-) -> tuple[float, float, float]:
-    """Return the M from which on a curve meets a target, with an interval.
+def shown(metric: Metric, value: float) -> float:
+    """Return the figure that is reported for a mean, ratio or quantile of a metric's trials."""
+    if metric.kind == "rms":
+        value = np.sqrt(value)
+    if metric.shown_as == "percent_root":
+        value = 100 * np.sqrt(value)
+    if metric.shown_as == "decibels":
+        value = -10 * np.log10(np.maximum(value, _LEAST_POWER))
+    return float(value)
 
-    Parameters
-    ----------
-    rows : ndarray of shape (k,)
-        The values of M, ascending.
-    curve : ndarray of shape (k, 3)
-        The estimate at each, and the ends of its interval.
-    target : float
-    higher_is_better : bool
 
-    Returns
-    -------
-    M : float
-        Interpolated between the last M that fails and the next, and rounded up; NaN if the last
-        one fails.
-    low, high : float
-        One more than the last M whose whole interval fails; and the first M from which on every
-        whole interval passes, or infinity. They assume nothing between the values of M.
+@np.errstate(all="ignore")
+def difference(metric: Metric, pairs: Callable[[], Iterable[tuple[Chunk, Chunk]]]) -> Interval:
+    """Return one design's figure less another's, from the trials that both have scored.
+
+    `pairs` reads the two designs' values, chunk by chunk. The interval is Student's, from the
+    differences of what each trial contributes to the two figures.
     """
-    excess = (target - curve) if higher_is_better else (curve - target)
-    best, worst = np.sort(excess[:, 1:], axis=1).T
 
-    def after(fails: Array) -> int:
-        return int(np.flatnonzero(fails)[-1]) + 1 if fails.any() else 0
+    def common_trials() -> Iterator[tuple[Chunk, Chunk]]:
+        for first, second in pairs():
+            left_out = np.isnan(_fractions(first.values)[0] + _fractions(second.values)[0])
+            yield _without(first, left_out), _without(second, left_out)
 
-    first, surely, possibly = after(~(excess[:, 0] <= 0)), after(~(worst <= 0)), after(best > 0)
-    M = float(rows[first]) if first < len(rows) else math.nan
-    if 0 < first < len(rows):
-        values = np.array([curve[first - 1, 0], target, curve[first, 0]])
-        if not higher_is_better and values.min() > 0:  # errors fall geometrically
-            values = np.log(values)
-        if np.isfinite(values).all():
-            share = (values[1] - values[0]) / (values[2] - values[0])
-            M = math.ceil(rows[first - 1] + share * (rows[first] - rows[first - 1]) - 1e-9)
-    low = rows[possibly - 1] + 1 if possibly else 1
-    return float(M), float(low), float(rows[surely]) if surely < len(rows) else math.inf
+    a = Pooled.of(first for first, _ in common_trials())
+    b = Pooled.of(second for _, second in common_trials())
+    if not (a.n and b.n):
+        return _NO_TRIALS
+    slope_a = _slope(metric, a.value)
+    slope_b = _slope(metric, b.value)
+    spread = spread_of(
+        replace(x, values=slope_a * a.contributions(x.values) - slope_b * b.contributions(y.values))
+        for x, y in common_trials()
+    )
+    value = shown(metric, a.value) - shown(metric, b.value)
+    half_width = students_quantile(spread) * math.sqrt(spread.variance)
+    ends = [value - half_width, value + half_width]
+    # Either design may have failures too rare to have been seen. Wilson's bound gives their rate.
+    z_squared = _NORMAL_QUANTILE**2
+    if metric.kind == "rate":
+        unseen = z_squared / (spread.n_signals + z_squared)
+    else:
+        unseen = z_squared / (spread.n_cases + z_squared) * (metric.failure or 0)
+    ends.append(shown(metric, a.value + unseen) - shown(metric, b.value))
+    ends.append(shown(metric, a.value) - shown(metric, b.value + unseen))
+    if metric.kind == "rate" and metric.shown_as == "value":
+        ends = np.clip(ends, -1, 1).tolist()
+    return Interval(value, float(np.min(ends)), float(np.max(ends)), a.n)
+
+
+def _without(chunk: Chunk, left_out: Array) -> Chunk:
+    values = chunk.values.astype(float)
+    values[left_out] = np.nan
+    return replace(chunk, values=values)
+
+
+def _slope(metric: Metric, value: float) -> float:
+    """Return the derivative of `shown` at a value, by a finite difference."""
+    nearby = value + (1e-6 * abs(value) or 1e-6)
+    return (shown(metric, nearby) - shown(metric, value)) / (nearby - value)
