@@ -43,6 +43,9 @@ class Metric:
         Another metric, on whose plot this one is drawn dashed: a bound or an oracle.
     shown_as : {"value", "percent_root", "decibels"}
         How the result r is reported: as it is, as ``100 sqrt(r)``, or as ``-10 log10(r)``.
+    failure : float, optional
+        The value of a trial that fails outright, where that can be rare and yet outweigh all the
+        other trials of a mean or ratio. Intervals then allow for failures that none has shown.
     """
 
     name: str
@@ -53,6 +56,7 @@ class Metric:
     level: float = 0.5
     beside: str | None = None
     shown_as: Literal["value", "percent_root", "decibels"] = "value"
+    failure: float | None = None
 
 
 class Randomness(Protocol):

@@ -29,7 +29,10 @@ class SecantDistortion(Task):
     def metrics(self, model: SignalModel) -> Sequence[Metric]:
         """Return the mean distortion and its 99th percentile."""
         return [
-            Metric("distortion", "mean", "Mean distortion of held-out secants", log=True),
+            # A secant that the design misses altogether has distortion 1.
+            Metric(
+                "distortion", "mean", "Mean distortion of held-out secants", log=True, failure=1
+            ),
             Metric(
                 "distortion_q99", "quantile", "99th percentile of distortion", log=True, level=0.99
             ),

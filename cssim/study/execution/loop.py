@@ -218,8 +218,7 @@ class Execution:
         metrics = point.recipe.metrics
         judged = [metric for metric in metrics if metric.name in (scenario.target or ())]
         for metric in judged or metrics[:1]:
-            mean, low, high, _ = self.summary.estimate(point, metric)
-            if (high - low) / 2 <= scenario.trials.precision * abs(mean):
+            if self.summary.is_precise(point, metric, scenario.trials.precision):
                 continue
             if stage + 1 < len(point.checkpoints):
                 return True
