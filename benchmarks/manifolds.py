@@ -73,7 +73,7 @@ def refinement(name, model, M, noise, peer_count=200):
     rng = np.random.default_rng(0)
     Phi, truth = rng.normal(size=(M, model.n_features)) / 16, model.draw(COUNT, rng)
     Y = truth.X @ Phi.T + noise * rng.normal(size=(COUNT, M))
-    ours, match = clock(lambda: cssim.ManifoldSearch(Phi).fit(model).match(Y), repeats=2)
+    ours, match = clock(lambda: cssim.ManifoldSearch(Phi, noise**2).fit(model).match(Y), repeats=2)
     grid = model.lattice()
     starts = grid[cKDTree(model.render(grid) @ Phi.T).query(Y[:peer_count])[1]]
     theirs, fits = clock(
