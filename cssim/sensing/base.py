@@ -1,5 +1,6 @@
 """What every designer of a sensing matrix shares."""
 
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from copy import copy
@@ -12,8 +13,8 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from cssim.core.bounds import Count, check, check_parameters
-from cssim.core.errors import InputError
+from cssim.core.bounds import Count, check, check_parameters, signature_of
+from cssim.core.errors import DesignWarning, InputError
 from cssim.core.memory import require_memory
 from cssim.core.parallel import serial_blas
 from cssim.core.rows import equal_rows, row_digests
@@ -155,6 +156,15 @@ class Designer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator,
         # Making the rows orthogonal takes about three copies of them.
         require_memory(3 * M * N * X.itemsize, f"a design of {M:,} rows (n_components) of {N:,}")
         return M
+
+    def _warn_unused(self, names: Iterable[str], condition: str) -> None:
+        """Warn of any of these parameters that is not at its default: the fit will ignore it."""
+        parameters = signature_of(type(self)).parameters
+        for name in names:
+            given = getattr(self, name)
+            if name in parameters and not np.array_equal(given, parameters[name].default):
+                message = f"{type(self).__name__}: {name} has no effect {condition}"
+                warnings.warn(message, DesignWarning, stacklevel=4)
 
     @property
     def _n_features_out(self) -> int:

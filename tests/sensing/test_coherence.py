@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy.spatial.distance import pdist
 
 import cssim
-from cssim.sensing.coherence import objectives as coherence_objective
+from cssim.sensing.coherence import objectives
 from cssim.sensing.coherence.atom_space import AtomSpace
 from cssim.sensing.coherence.descent import descend
 from cssim.sensing.coherence.objectives import MeanModulus, NormAndNoise, PowerNorm
@@ -29,6 +29,12 @@ def gram(A):
 
 def measured(Phi, atoms):
     return cssim.coherence(Phi @ atoms.T)
+
+
+def omp_failure_rate(Phi, dictionary):
+    signals = Sparse(dictionary, 4).draw(20000, rng())
+    coef = cssim.omp(Phi @ dictionary.atoms.T, signals.X @ Phi.T, sparsity=4).coef
+    return np.mean(np.linalg.norm(coef - signals.coef, axis=1) > 1e-4)
 
 
 @given(M=st.integers(1, 9), K=st.integers(2, 600), complex_valued=st.booleans())
@@ -60,7 +66,7 @@ def test_an_unseen_atom_has_coherence_one():
 @pytest.mark.parametrize("complex_valued", [False, True])
 @pytest.mark.parametrize("squarings", [0, 3, None])
 def test_objectives_match_their_formulas_across_tiles(monkeypatch, squarings, complex_valued):
-    monkeypatch.setattr(coherence_objective, "_TILE", 1)
+    monkeypatch.setattr(objectives, "_STRIP_ENTRIES", 1)
     space = AtomSpace(GaussianAtoms(12, 150, 0, complex_valued).atoms)
     W, step = 2 * space.random(6, rng()), 1e-6 * space.random(6, rng(1))
 
@@ -107,13 +113,14 @@ def test_each_criterion_wins_on_its_own_measure():
     found = [measured(Phi, ELAD.atoms) for Phi in designs]
     assert found[0].mutual == min(c.mutual for c in found) <= 0.25
     assert found[1].average == min(c.average for c in found) and found[1].mutual < 0.75
-    signals = Sparse(ELAD, 4).draw(20000, rng())
-    failures = []
-    for Phi in designs[2:]:
-        coef = cssim.omp(Phi @ ELAD.atoms.T, signals.X @ Phi.T, sparsity=4).coef
-        failures.append(np.mean(np.linalg.norm(coef - signals.coef, axis=1) > 1e-4))
+    failures = [omp_failure_rate(Phi, ELAD) for Phi in designs[2:]]
     assert failures[0] < 0.55 * min(failures[1:])
-    assert failures[1] == pytest.approx(0.020, rel=0.35)  # Elad's published rate
+
+
+def test_elad_fails_at_the_published_rate():
+    dictionaries = [GaussianAtoms(80, 120, seed) for seed in range(4)]  # The rate varies with it.
+    rates = [omp_failure_rate(cssim.Elad(24).fit(D.atoms).components_, D) for D in dictionaries]
+    assert np.mean(rates) == pytest.approx(0.020, rel=0.35)
 
 
 def test_a_target_stops_the_descent_and_a_start_continues_it():

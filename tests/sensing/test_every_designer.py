@@ -177,3 +177,29 @@ def test_a_context_reaches_every_copy(name):
     copies = [clone(designer), designer.fitter(X)(2), *designer.sweep(X, rows=[2, 3])]
     assert all(copy.context is context for copy in copies)
     assert original.context is None
+
+
+@and_convex
+@pytest.mark.parametrize("M", [4, None])
+def test_wide_data_needs_no_square_matrix(name, M):
+    X = np.random.default_rng(0).normal(size=(6, 200_000))
+    design = make(name, M)
+    if M is None and not design.is_learned:
+        with pytest.raises(cssim.InputError, match=r"200,000 rows \(n_components\).* needs 320"):
+            design.fit(X)
+    else:
+        Phi = design.fit(X).components_
+        assert 1 < len(Phi) <= 6 and Phi.shape[1] == 200_000 and np.isfinite(Phi).all()
+
+
+@pytest.mark.parametrize(
+    ("design", "name"),
+    [
+        (cssim.CoherenceNuMax(n_components=3, tol=0.1), "tol"),
+        (cssim.CoherenceNuMax(mu=0.9, criterion="average"), "criterion"),
+        (cssim.PCA(3, on="points", pairs=np.array([[0, 1]])), "pairs"),
+    ],
+)
+def test_a_parameter_without_effect_is_named(design, name):
+    with pytest.warns(cssim.DesignWarning, match=f"{name} has no effect"):
+        design.fit(centred(0, False)[:10])

@@ -73,7 +73,7 @@ def test_sparse_random_has_its_density():
         SparseRandom(density=1.5).draw(5)
 
 
-@pytest.mark.parametrize("N", [1, 2, 4, 8, 16, 32, 256])
+@pytest.mark.parametrize("N", [1, 2, 4, 8, 16, 32, 256, 1024])
 def test_full_hadamard_is_sylvesters_matrix_with_signs(N):
     Phi = Hadamard().draw(N) * N**0.5
     assert_allclose(Phi * Phi[0], scipy.linalg.hadamard(N))
@@ -86,3 +86,17 @@ def test_hadamard_rows_stay_distinct_just_above_a_power_of_two():
 def test_full_complex_fourier_is_the_dft_with_signs():
     Phi = Fourier().draw(15, True) * 15**0.5
     assert_allclose(Phi * Phi[0], scipy.linalg.dft(15), atol=1e-12)
+
+
+@pytest.mark.parametrize("N", [9, 10])
+def test_full_real_fourier_is_the_cosines_and_sines_with_signs(N):
+    waves = scipy.linalg.dft(N)[: N // 2 + 1]
+    rows = np.stack([waves.real, waves.imag], axis=1).reshape(-1, N)
+    lengths = np.linalg.norm(rows, axis=1, keepdims=True)
+    Phi = Fourier().draw(N)
+    assert_allclose(Phi * np.sign(Phi[0]), (rows / lengths.clip(1))[lengths[:, 0] > 1], atol=1e-12)
+
+
+def test_a_matrix_formed_in_blocks_is_that_of_its_operator():
+    design, x = Hadamard(200), np.cos(np.arange(4096))
+    assert_allclose(design.draw(4096) @ x, design.operator(4096) @ x, atol=1e-10)

@@ -8,6 +8,7 @@ from sklearn import decomposition
 from sklearn.random_projection import johnson_lindenstrauss_min_dim
 
 import cssim
+from cssim.sensing.bisection import least_passing
 
 
 def cloud(n, N, unit=0):
@@ -78,6 +79,40 @@ def test_smallest_design(designer):
 def test_smallest_design_says_when_there_is_none():
     with pytest.raises(cssim.InputError, match="even with all N = 12 rows"):
         cssim.smallest_design(cssim.Gaussian(), cloud(50, 12), 0.05)
+
+
+def test_smallest_design_stays_within_the_rows_that_a_designer_can_give(tmp_path):
+    X = np.random.default_rng(0).standard_normal((20, 300))
+    assert cssim.smallest_design(decomposition.PCA(), X, 0.01).n_components == 19
+    rows = cssim.PCA(10).fit(X).components_
+    np.save(tmp_path / "a.npy", rows[::2] + 1j * rows[1::2])
+    with pytest.raises(cssim.InputError, match="even with 10 rows, and gives no more"):
+        cssim.smallest_design(cssim.FixedMatrix(tmp_path / "a.npy"), X, 0.01)
+    with pytest.raises(cssim.InputError, match=r"^pca_share must be"):
+        cssim.smallest_design(cssim.Adagio(pca_share=2), X, 0.01)
+
+
+@given(st.integers(1, 40), st.integers(0, 90), st.integers(1, 99), st.none() | st.integers(1, 20))
+def test_bisection_finds_the_threshold_in_few_tests(low, high, threshold, first):
+    tried = []
+    found = least_passing(lambda M: tried.append(M) or threshold <= M, low, high, first)
+    assert found == next((M for M in range(low, high + 1) if threshold <= M), None)
+    assert len(tried) == len(set(tried)) <= 14
+    assert all(low <= M <= high for M in tried)
+
+
+def test_bounds_survive_extreme_numbers():
+    with pytest.raises(cssim.InputError, match="delta = 1e-200 is too small"):
+        cssim.jl_rows(100, 1e-200)
+    assert cssim.jl_rows(100, 1e-150) == pytest.approx(8e300 * np.log(100))
+    assert cssim.cover_bound(np.eye(2), 1e300, 0.1) == 1
+    assert cssim.cover_bound(1e200 * np.eye(2), 0.1, 0.1) == np.inf
+
+
+def test_cover_bound_refuses_a_one_sided_certificate():
+    design = cssim.NuMax(0.2, pairs="directional").fit(cloud(12, 5), np.arange(12) % 2)
+    with pytest.raises(cssim.InputError, match="both sides"):
+        cssim.cover_bound(design, 0.1)
 
 
 def test_johnson_lindenstrauss_rows():

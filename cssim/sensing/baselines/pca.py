@@ -6,10 +6,11 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cssim.core.bounds import Count
 from cssim.core.leading import leading_axes
 from cssim.core.linalg import complete_rows, fix_phases, inner, product
 from cssim.core.registry import register
-from cssim.core.validation import Array, check_choice, make_rng
+from cssim.core.validation import Array, make_rng
 from cssim.secants.frame import Frame
 from cssim.secants.graph import secant_moment
 from cssim.secants.points import Points
@@ -27,7 +28,8 @@ class PCA(PreparedDesigner):
     Parameters
     ----------
     n_components : int, optional
-        The number of rows M; by default N. Rows beyond the data's rank complete an orthonormal set.
+        The number of rows M; by default N, or the number of training signals if that is less.
+        Rows beyond the data's rank complete an orthonormal set.
     on : {"secants", "points"}
         Whether to take the eigenvectors of ``mean(v^H v)`` over unit secants v, or of the
         covariance of the points.
@@ -42,18 +44,29 @@ class PCA(PreparedDesigner):
     Attributes
     ----------
     components_ : ndarray of shape (M, N)
+
+    References
+    ----------
+    Hegde, Sankaranarayanan and Baraniuk, "Near-isometric linear embeddings of manifolds", IEEE
+    Statistical Signal Processing Workshop, 2012, which compares NuMax with PCA on secants.
+
+    Examples
+    --------
+    >>> line = np.outer([0, 1, 2, 5], [3, 4]) + 7
+    >>> PCA(n_components=1).fit(line).components_
+    array([[0.6, 0.8]])
     """
 
     def __init__(
         self,
-        n_components: int | None = None,
+        n_components: Count | None = None,
         *,
         on: Literal["secants", "points"] = "secants",
         rescale: bool = False,
         pairs: PairKind | ArrayLike = "all",
-        n_pairs: int | None = None,
+        n_pairs: Count | None = None,
         sampling: Sampling = "auto",
-        n_neighbors: int = 5,
+        n_neighbors: Count = 5,
         random_state: int | None = 0,
     ) -> None:
         self.n_components = n_components
@@ -71,28 +84,37 @@ class PCA(PreparedDesigner):
     def check(self, N: int, labels: ArrayLike | None = None) -> None:
         """Refuse, without fitting, parameters that cannot work on signals of length N."""
         super().check(N)
-        check_choice(self.on, "on", ("secants", "points"))
         self._selection().require_labels(labels)
 
     def _prepare(self, X: Array, y: ArrayLike | None) -> Rows:
-        wide, needs_secants = len(X) < X.shape[1], self.on == "secants" or self.rescale
+        # With fewer signals than samples, a frame of their span avoids any N x N matrix.
+        wide = len(X) < X.shape[1]
+        needs_secants = self.on == "secants" or self.rescale
         points = Frame(X, ordered=False) if wide and needs_secants else Points(X)
         points.require_secants()
         if needs_secants:
             selection = self._selection()
-            labels, rng = selection.labels(points, y), make_rng(self.random_state)
+            labels = selection.labels(points, y)
+            rng = make_rng(self.random_state)
             pairs = selection.choose(points, labels, rng, _PAIRS, fixed_rows=True)[0]
             moment = secant_moment(points, pairs)
+        else:
+            unused = ["pairs", "n_pairs", "sampling", "n_neighbors"]
+            self._warn_unused(unused, 'with on="points", unless rescale is set')
         axes = _axes_of(moment) if self.on == "secants" else _point_axes(points)
 
         def rows(design: Designer) -> Array:
-            W = axes(M := design._n_rows(X.shape[1]))
+            M = design._n_rows_for(X)
+            W = axes(M)
             columns = points.lift(W).T
-            if isinstance(points, Frame):  # whose weakest axes are orthonormal only roughly
+            if isinstance(points, Frame):  # Its weakest axes are only roughly orthonormal.
                 columns = np.linalg.qr(columns)[0]
             Phi = complete_rows(fix_phases(columns).T, M)
-            gain = np.vdot(W, moment @ W).real if self.rescale else 1.0
-            return np.ascontiguousarray(Phi / np.sqrt(gain if gain > 0 else 1.0))
+            if self.rescale:
+                mean_energy = np.vdot(W, moment @ W).real
+                if mean_energy > 0:
+                    Phi = Phi / np.sqrt(mean_energy)
+            return np.ascontiguousarray(Phi)
 
         return rows
 
@@ -115,5 +137,6 @@ def _point_axes(points: Points) -> Callable[[int], Array]:
     if len(points) > points.width:
         return _axes_of(points.scatter())
     columns = points.Z.T
-    mixes = leading_axes(inner(columns, columns))
-    return lambda M: np.linalg.qr(product(columns, mixes(M)).conj())[0]
+    # An eigenvector of the points' Gram matrix says which combination of them gives an axis.
+    combinations = leading_axes(inner(columns, columns))
+    return lambda M: np.linalg.qr(product(columns, combinations(M)).conj())[0]

@@ -5,11 +5,13 @@ import numpy as np
 from cssim.core.errors import InputError
 from cssim.core.linalg import complete_rows, inner, principal_axes, product, unit_rows
 from cssim.core.memory import require_memory
-from cssim.core.normal import normal
-from cssim.core.parallel import blocks, thread_map
+from cssim.core.rows import parallel_rows
 from cssim.core.validation import Array
+from cssim.sensing.random.base import random_normal
 
-_NEGLIGIBLE = 1e-6  # of the largest singular value
+#: Singular values below this share of the largest count as zero. They come from the atoms' second
+#: moment, which leaves them only half of double precision's digits.
+_NEGLIGIBLE = 1e-6
 
 
 def _unit_atoms(atoms: Array) -> Array:
@@ -20,14 +22,12 @@ def _unit_atoms(atoms: Array) -> Array:
 
 
 def distinct_atoms(atoms: Array) -> Array:
-    """Return the unit atoms that are not a multiple of an earlier one; no design parts those."""
+    """Return the unit atoms that are not a multiple of an earlier one.
+
+    No design can tell an atom from its multiple, so such pairs are left out of every objective.
+    """
     U = _unit_atoms(atoms)
-
-    def repeats(rows: slice) -> Array:
-        parallel = np.abs(U[rows].conj() @ U[: rows.stop].T) > 1 - 1e-12
-        return np.tril(parallel, rows.start - 1).any(axis=1)
-
-    return U[~np.concatenate(thread_map(repeats, blocks(len(U), 256)))]
+    return U[parallel_rows(U) == np.arange(len(U))]
 
 
 class AtomSpace:
@@ -56,7 +56,8 @@ class AtomSpace:
         else:
             axes, values, _ = np.linalg.svd(unit.conj().T, full_matrices=False)
         rank = np.count_nonzero(values > _NEGLIGIBLE * values[0])
-        self.singular_values, self._axes = values[:rank], axes[:, :rank]
+        self.singular_values = values[:rank]
+        self._axes = axes[:, :rank]
         self.basis = product(unit, self._axes / self.singular_values)
 
     @property
@@ -66,7 +67,7 @@ class AtomSpace:
 
     def random(self, M: int, rng: np.random.Generator) -> Array:
         """Return a Gaussian (r, M) factor that does not depend on the atoms' order."""
-        return self._axes.conj().T @ normal(rng, (M, len(self._axes)), circular=self.is_complex).T
+        return self._axes.conj().T @ random_normal(M, len(self._axes), self.is_complex, rng).T
 
     @property
     def is_complex(self) -> bool:

@@ -1,32 +1,43 @@
 """The best M rows for a dictionary, by descent on the coherence of the projected atoms."""
 
-from typing import Literal, get_args
+import math
+from typing import Literal
 
 import numpy as np
 
-from cssim.core.linalg import as_real, squared_norms, trace_of
+from cssim.core.linalg import squared_norms, trace_of
 from cssim.core.parallel import serial_blas
-from cssim.core.validation import Array, check_choice
+from cssim.core.validation import Array
 from cssim.sensing.coherence.atom_space import AtomSpace, distinct_atoms
+from cssim.sensing.coherence.lbfgs import Minimum, minimise
 from cssim.sensing.coherence.measure import coherence, welch_bound
 from cssim.sensing.coherence.objectives import MeanModulus, NormAndNoise, PowerNorm
-from cssim.sensing.optim._kernels import direction
 
 Criterion = Literal["recovery", "mutual", "average"]
 
-_MEMORY = 8
-#: Squarings (p = 4, 18, 66, 258, 1026, 4098) and the most steps at each.
-_LADDER = ((0, 150), (3, 200), (5, 200), (7, 250), (9, 200), (11, 100))
-#: Weights of the penalty on projected atoms of uneven length.
-_LIGHT, _FIRM = 2e-4, 4e-3
-#: The share of the typical projected length below which an atom drowns in noise.
+#: The largest modulus is approached through p = 4, 18, 66, 258, 1026 and 4098. Each stage is given
+#: as `PowerNorm`'s squarings and the most steps.
+_STAGES = ((0, 150), (3, 200), (5, 200), (7, 250), (9, 200), (11, 100))
+#: The most steps of one descent under the other two criteria.
+_RECOVERY_STEPS = 300
+_AVERAGE_STEPS = 150
+#: Small problems get as many starts as take about this many multiply-adds in a step.
+_WORK_FOR_STARTS = 1e5
+#: The most starts. Those for "mutual" find the best known line packings that the tests list.
+_MOST_STARTS = {"mutual": 36, "recovery": 4, "average": 4}
+#: The weight of the penalty on projected atoms of uneven length, and that for the mean modulus.
+_EVENNESS = 2e-4
+_EVENNESS_FOR_AVERAGE = 4e-3
+#: An atom is too faint against noise if its projected length is below this share of the typical.
 _FAINT = 0.28
-#: A dictionary is coherent if two of its atoms share more than this much of their energy.
+#: A dictionary is coherent if two of its atoms share over half of their energy, beyond rounding.
 _COHERENT = 0.51
+#: The most noise gain, as a multiple of that of Gaussian rows, that the 4-norm alone may bring.
+_MOST_GAIN = 10
 #: Weights of the noise gain beside the 4-norm, tried until it is below that of Gaussian rows.
-_NOISE = 0.1, 0.16, 0.25
-#: The most noise gain, over that of Gaussian rows, that the 4-norm alone may bring.
-_LOUD = 10
+_NOISE_WEIGHTS = (0.1, 0.16, 0.25)
+#: The descent aims this far below its target, to be clear of the error of single precision.
+_TARGET_MARGIN = 1e-5
 
 
 @serial_blas()
@@ -61,31 +72,32 @@ def descend(
     ndarray of shape (M, N)
         A local minimum, scaled so that the projected unit atoms have a mean square length of 1.
     """
-    check_choice(criterion, "criterion", get_args(Criterion))
     distinct = distinct_atoms(atoms)
     space = AtomSpace(distinct)
-    K, m = len(space.basis), min(M, space.rank)
-    if m == K:  # independent atoms, which can be made orthogonal
+    K = len(distinct)
+    m = min(M, space.rank)
+    if m == K:  # The atoms are independent, so they can be made orthogonal.
         return space.design(np.eye(K), M)
+
     Q = space.basis.astype(np.complex64 if space.is_complex else np.float32)
-    count = int(np.clip(1e5 / (K * K * m), 1, 36 if criterion == "mutual" else 4))
-    starts = [space.random(m, rng) for _ in range(count)]
+    n_starts = int(np.clip(_WORK_FOR_STARTS / (K * K * m), 1, _MOST_STARTS[criterion]))
+    starts = [space.random(m, rng) for _ in range(n_starts)]
     if start is not None:
+        # The given design's principal rows keep 1% of the random start, to leave any saddle point.
         left, values, _ = np.linalg.svd(space.factor(start), full_matrices=False)
-        starts[0] *= 1e-2 * values[0] / np.linalg.norm(starts[0], 2)  # off any saddle point
+        starts[0] *= 0.01 * values[0] / np.linalg.norm(starts[0], 2)
         starts[0][:, : len(values)] += (left * values)[:, :m]
-    factors = [_normalised(Q, W) for W in starts]
-    goal = -1.0 if target is None else target - 1e-5  # clear of single precision's error
+    starts = [_normalised(Q, W) for W in starts]
+    aim = -math.inf if target is None else target - _TARGET_MARGIN
+
     if criterion == "mutual":
-        W = _least_mutual(Q, factors, goal)
-    elif criterion == "recovery":
-        coherent = coherence(distinct.T).mutual ** 2 > _COHERENT
-        usual = atoms.shape[1] * m / max(m - 2, 1)
-        W = _best_for_recovery(Q, space.singular_values, factors, goal, coherent, usual)
+        W = _least_mutual(Q, starts, aim)
+    elif criterion == "average":
+        W = _least_average(Q, starts, aim)
     else:
-        welch = welch_bound(m, K)
-        W = _best(MeanModulus(Q, welch, _FIRM), factors, 150, goal, 1)[0][1]
-        W = _minimise(MeanModulus(Q, welch / 5, _FIRM), W, 150, goal)[1]
+        is_coherent = coherence(distinct.T).mutual ** 2 > _COHERENT
+        gaussian_gain = atoms.shape[1] * m / max(m - 2, 1)
+        W = _best_for_recovery(Q, space.singular_values, starts, aim, is_coherent, gaussian_gain)
     return space.design(W.astype(space.basis.dtype), M)
 
 
@@ -95,89 +107,85 @@ def _normalised(Q: Array, W: Array) -> Array:
 
 
 def _best_for_recovery(
-    Q: Array, strengths: Array, factors: list[Array], goal: float, coherent: bool, usual: float
+    Q: Array,
+    singular_values: Array,
+    starts: list[Array],
+    target: float,
+    is_coherent: bool,
+    gaussian_gain: float,
 ) -> Array:
-    """Minimise the 4-norm.
+    """Minimise the 4-norm, and with it the noise gain where that would be high.
 
-    Uneven projected atoms help recovery a little, so they are allowed. But in a coherent dictionary
-    the descent would fade whole families of atoms away, and it would amplify any direction that
-    the atoms barely use; then the noise gain is lowered with it, toward the `usual` one.
+    Projected atoms of uneven length help recovery a little, so they are allowed. But in a coherent
+    dictionary the descent would make whole families of atoms faint, and in any dictionary it would
+    amplify a direction that the atoms barely use. Noise would then spoil recovery.
     """
 
-    def gain(W: Array) -> float:
-        return trace_of(W / strengths[:, None]) * np.mean(1 / (squared_norms(Q @ W) + 1e-12))
+    def noise_gain(W: Array) -> float:
+        power = trace_of(W / singular_values[:, None])
+        return power * np.mean(1 / (squared_norms(Q @ W) + 1e-12))
 
-    if not coherent:
-        W = _best(PowerNorm(Q, 0, _LIGHT), factors, 300, goal, 1)[0][1]
+    if not is_coherent:
+        W = _minima(PowerNorm(Q, 0, _EVENNESS), starts, _RECOVERY_STEPS, target)[0].W
         squares = squared_norms(Q @ W)
-        if squares.min() >= _FAINT**2 * squares.mean() and gain(W) <= _LOUD * usual:
+        none_faint = squares.min() >= _FAINT**2 * squares.mean()
+        if none_faint and noise_gain(W) <= _MOST_GAIN * gaussian_gain:
             return W
-    first, *firmer = (NormAndNoise(Q, strengths, weight, _LIGHT) for weight in _NOISE)
-    quiet = [_normalised(Q, W * first.ease(W.shape[1])[:, None]) for W in factors]
-    W = _best(first, quiet, 300, goal, 1)[0][1]
-    for objective in firmer:
-        if gain(W) > usual:
-            W = _minimise(objective, W, 300, goal)[1]
+
+    first, *heavier = (
+        NormAndNoise(Q, singular_values, weight, _EVENNESS) for weight in _NOISE_WEIGHTS
+    )
+    # Start with little weight on the weak directions, where it would cost most power.
+    damping = first.preconditioner(starts[0].shape[1])[:, None]
+    damped = [_normalised(Q, damping * W) for W in starts]
+    W = _minima(first, damped, _RECOVERY_STEPS, target)[0].W
+    for objective in heavier:
+        if noise_gain(W) > gaussian_gain:
+            W = minimise(objective, W, _RECOVERY_STEPS, target).W
     return W
 
 
-def _least_mutual(Q: Array, factors: list[Array], goal: float) -> Array:
-    """Raise p by steps, keeping the better starts.
+def _least_mutual(Q: Array, starts: list[Array], target: float) -> Array:
+    """Raise p by stages, and keep the better half of the factors after each.
 
-    Two thirds of them skip the 4-norm, whose minimum can lie in another basin than the best one.
+    Two thirds of the starts skip the 4-norm, whose minimum can lie far from the best packing.
     """
-    (squarings, steps), *higher = _LADDER
-    eased = -(-len(factors) // 3)
-    best = _best(PowerNorm(Q, squarings, _LIGHT), factors[:eased], steps, goal, eased)
-    waiting = factors[eased:]
-    for squarings, steps in higher:
-        if best[0][0] > -np.inf:
-            objective = PowerNorm(Q, squarings, _LIGHT)
-            factors, waiting = [W for _, W in best] + waiting, []
-            best = _best(objective, factors, steps, goal, -(-len(factors) // 2))
-    return best[0][1]
+    (squarings, steps), *later_stages = _STAGES
+    n_early = math.ceil(len(starts) / 3)
+    best = _minima(PowerNorm(Q, squarings, _EVENNESS), starts[:n_early], steps, target)
+    waiting = starts[n_early:]
+    for squarings, steps in later_stages:
+        if best[0].on_target:
+            break
+        factors = [minimum.W for minimum in best] + waiting
+        waiting = []
+        minima = _minima(PowerNorm(Q, squarings, _EVENNESS), factors, steps, target)
+        best = minima[: math.ceil(len(factors) / 2)]
+    return best[0].W
 
 
-def _best(
-    objective: PowerNorm, factors: list[Array], steps: int, goal: float, keep: int
-) -> list[tuple[float, Array]]:
-    """Minimise from each factor; return the `keep` best values and factors, unlike each other."""
+def _least_average(Q: Array, starts: list[Array], target: float) -> Array:
+    """Minimise the mean modulus, smoothed first by the Welch bound and then by a fifth of it."""
+    welch = welch_bound(starts[0].shape[1], len(Q))
+    coarse = MeanModulus(Q, welch, _EVENNESS_FOR_AVERAGE)
+    fine = MeanModulus(Q, welch / 5, _EVENNESS_FOR_AVERAGE)
+    W = _minima(coarse, starts, _AVERAGE_STEPS, target)[0].W
+    return minimise(fine, W, _AVERAGE_STEPS, target).W
+
+
+def _minima(objective: PowerNorm, starts: list[Array], steps: int, target: float) -> list[Minimum]:
+    """Descend from each start, and return the different minima, best first.
+
+    Minima whose values agree to three decimals count as one. The first that is on target is
+    returned alone.
+    """
     reached = []
-    for W in factors:
-        reached.append(_minimise(objective, W, steps, goal))
-        if reached[-1][0] == -np.inf:
-            return reached[-1:]
-    distinct = {round(value, 3): (value, W) for value, W in sorted(reached, key=lambda p: -p[0])}
-    return list(distinct.values())[::-1][:keep]
-
-
-def _minimise(objective: PowerNorm, W: Array, steps: int, goal: float) -> tuple[float, Array]:
-    """Run L-BFGS with backtracking; the value is -inf once the mutual coherence meets `goal`."""
-
-    def evaluate(w: Array) -> tuple[float, Array]:
-        value, gradient = objective(w.view(W.dtype).reshape(W.shape))
-        return -np.inf if objective.mutual <= goal else value, as_real(gradient).reshape(-1)
-
-    w = as_real(W).reshape(-1)
-    value, gradient = evaluate(w)
-    first_step = np.linalg.norm(w) / (objective.p * 4 * np.linalg.norm(gradient) + 1e-9)
-    metric = np.repeat(first_step * objective.ease(W.shape[1]), len(w) // len(W)).astype(w.dtype)
-    moves, changes = np.empty((2, _MEMORY, len(w)), w.dtype)
-    curvature, history = np.zeros(_MEMORY), [value]
-    for count in range(steps if value > -np.inf else 0):
-        move = direction(gradient, metric, moves, changes, curvature, count)
-        slope = float(gradient @ move)
-        for _ in range(12):
-            trial = w + move
-            new_value, new_gradient = evaluate(trial)
-            if new_value <= value + 1e-4 * slope:
-                break
-            move, slope = move * 0.3, slope * 0.3
-        else:
-            break
-        moves[count % _MEMORY], changes[count % _MEMORY] = move, gradient
-        w, value, gradient = trial, new_value, new_gradient
-        history.append(value)
-        if value == -np.inf or (count >= 10 and history[-11] - value < 1e-5):
-            break
-    return value, w.view(W.dtype).reshape(W.shape)
+    for W in starts:
+        minimum = minimise(objective, W, steps, target)
+        if minimum.on_target:
+            return [minimum]
+        reached.append(minimum)
+    different: dict[float, Minimum] = {}
+    for minimum in sorted(reached, key=lambda minimum: minimum.value):
+        different.setdefault(round(minimum.value, 3), minimum)
+    return list(different.values())

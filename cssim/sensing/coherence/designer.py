@@ -1,19 +1,22 @@
 """NuMax for a dictionary: keep the projected atoms unlike each other."""
 
+import math
 import warnings
 from dataclasses import replace
-from typing import ClassVar, Literal, get_args
+from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cssim.core.bounds import Count, NonNegative, Share
 from cssim.core.errors import DesignWarning, InputError
-from cssim.core.linalg import trace_of
+from cssim.core.linalg import squared_norms, trace_of
 from cssim.core.progress import logger
 from cssim.core.registry import register
-from cssim.core.validation import Array, check_choice, check_count, check_range, make_rng
+from cssim.core.validation import Array, make_rng
 from cssim.secants.certificate import Certificate
 from cssim.sensing.base import Designer
+from cssim.sensing.bisection import least_passing
 from cssim.sensing.coherence.atom_space import AtomSpace, distinct_atoms
 from cssim.sensing.coherence.descent import Criterion, descend
 from cssim.sensing.coherence.gram import GramProgramme
@@ -22,16 +25,22 @@ from cssim.sensing.optim import multipliers
 from cssim.sensing.optim.deadline import Deadline
 
 
+class _Result(NamedTuple):
+    Phi: Array
+    certificate: Certificate
+    convex_certificate: Certificate | None
+
+
 @register("designer", "coherence_numax")
 class CoherenceNuMax(Designer):
     """A matrix under which a dictionary's atoms have low coherence; fit it on the (K, N) atoms.
 
     Parameters
     ----------
-    mu : float in (0, 1), optional
+    mu : float, optional
         The mutual coherence allowed; the number of rows follows from it.
     n_components : int, optional
-        The number of rows M, in place of `mu`; by default N.
+        The number of rows M, in place of `mu`; by default N, or the number of atoms if less.
     objective : {"rank", "trace"}
         With `mu`: as few rows as can be found, or the optimum of the convex programme. On a tight
         frame every feasible design has the same trace, so the programme removes no row.
@@ -39,9 +48,9 @@ class CoherenceNuMax(Designer):
         With `n_components`: lower the 4-norm of the inner products, and with it the noise gain in
         a coherent dictionary, which recovers best; their largest modulus; or their mean modulus.
     tol : float
-        How far the trace may be above its lower bound, as a share of it.
+        With `mu`: how far the trace may be above its lower bound, as a share of it.
     max_iter : int
-        The most rounds of the convex solver.
+        With `mu`: the most rounds of the convex solver.
     max_time : float, optional
         Seconds after which a fit to `mu` returns the best design so far, as after Ctrl-C.
     random_state : int or None
@@ -63,20 +72,36 @@ class CoherenceNuMax(Designer):
         minimise trace(P)  subject to  P >= 0,  d_i^H P d_i = 1,  |d_i^H P d_j| <= mu.
 
     When rows are removed, the projected atoms may take other lengths than 1.
+
+    References
+    ----------
+    Hegde, "A convex approach for designing good linear embeddings", a talk that proposes the
+    convex programme.
+
+    Elad, "Optimized projections for compressed sensing", IEEE Transactions on Signal Processing
+    55(12), 2007.
+
+    Examples
+    --------
+    Six atoms in three dimensions are least alike as the diagonals of an icosahedron.
+
+    >>> design = CoherenceNuMax(mu=0.45).fit(np.eye(6))
+    >>> design.components_.shape
+    (3, 6)
     """
 
     learns_from: ClassVar[str] = "atoms"
 
     def __init__(
         self,
-        mu: float | None = None,
-        n_components: int | None = None,
+        mu: Share | None = None,
+        n_components: Count | None = None,
         *,
         objective: Literal["rank", "trace"] = "rank",
         criterion: Criterion = "recovery",
-        tol: float = 0.002,
-        max_iter: int = 300,
-        max_time: float | None = None,
+        tol: Share = 0.002,
+        max_iter: Count = 300,
+        max_time: NonNegative | None = None,
         random_state: int | None = 0,
     ) -> None:
         self.mu = mu
@@ -103,99 +128,119 @@ class CoherenceNuMax(Designer):
     def check(self, N: int, labels: ArrayLike | None = None) -> None:
         """Refuse, without fitting, parameters that cannot work on atoms of length N."""
         super().check(N)
-        check_choice(self.objective, "objective", ("rank", "trace"))
-        check_choice(self.criterion, "criterion", get_args(Criterion))
-        check_range(self.tol, "tol", 0, 1)
-        check_count(self.max_iter, "max_iter")
-        if self.max_time is not None:
-            check_range(self.max_time, "max_time", closed=True)
-        if self.mu is not None:
-            check_range(self.mu, "mu", 0, 1)
-            if self.n_components is not None:
-                raise InputError("give mu or the number of rows (n_components), not both")
+        if self.mu is not None and self.n_components is not None:
+            raise InputError("give mu or the number of rows (n_components), not both")
 
-    def _design(self, X: Array, y: ArrayLike | None) -> Array:
+    def _design(self, X: Array, y: ArrayLike | None) -> _Result:
         self.check(X.shape[1])
-        atoms, rng = distinct_atoms(X), make_rng(self.random_state)
-        self.convex_certificate_: Certificate | None = None
+        atoms = distinct_atoms(X)
+        rng = make_rng(self.random_state)
         if self.mu is None:
-            Phi = descend(atoms, self._n_rows(X.shape[1]), self.criterion, rng)
-            self.certificate_ = _certify(Phi, atoms, "fit to M rows, promising no mu")
-            return Phi
+            self._warn_unused(["objective", "tol", "max_iter", "max_time"], "without mu")
+            Phi = descend(atoms, self._n_rows_for(X), self.criterion, rng)
+            return _Result(Phi, _certify(Phi, atoms, "fit to M rows, promising no mu"), None)
+
+        self._warn_unused(["criterion"], "with mu")
         with Deadline(self.max_time) as deadline:
-            Phi = self._within(self.mu, atoms, rng, deadline)
-        self.certificate_ = replace(self.certificate_, interrupted=deadline.interrupted)
-        if not self.certificate_.converged:
-            warnings.warn(f"CoherenceNuMax has {self.certificate_}", DesignWarning, stacklevel=3)
-        return Phi
+            result = self._within(self.mu, atoms, rng, deadline)
+        certificate = replace(result.certificate, interrupted=deadline.interrupted)
+        if not certificate.converged:
+            warnings.warn(f"CoherenceNuMax has {certificate}", DesignWarning, stacklevel=3)
+        return result._replace(certificate=certificate)
+
+    def _keep(self, result: _Result) -> None:
+        self.components_ = np.ascontiguousarray(result.Phi)
+        self.certificate_ = result.certificate
+        self.convex_certificate_ = result.convex_certificate
 
     def _within(
         self, mu: float, atoms: Array, rng: np.random.Generator, deadline: Deadline
-    ) -> Array:
-        rank, own = AtomSpace(atoms).rank, _mutual(atoms.T)
-        Phi = np.linalg.svd(atoms, full_matrices=False)[2][:rank].conj()
-        axes = Phi.T
-        if own > mu:
-            Phi = descend(atoms, rank, "mutual", rng, start=Phi, target=mu)
-            if (least := min(own, _mutual(Phi @ atoms.T))) > mu:
-                raise InputError(
-                    f"mu = {mu:g} cannot be met: the least value known to work for this dictionary "
-                    f"is {_up(least)}, and none below {welch_bound(rank, len(atoms)):.4f} can"
-                )
-        programme = GramProgramme(atoms @ axes, mu, self.tol)
+    ) -> _Result:
+        """Solve the convex programme, and then remove rows if the objective is the rank."""
+        rank = AtomSpace(atoms).rank
+        basis = np.linalg.svd(atoms, full_matrices=False)[2][:rank].conj()
+        Phi = _any_design_within(mu, basis, atoms, rng)
+        programme = GramProgramme(atoms @ basis.T, mu, self.tol)
+        convex_certificate = None
         try:
             solution = multipliers.solve(programme, np.eye(rank), self.tol, self.max_iter, deadline)
         except multipliers.ContradictionError:
             if self.objective == "trace":
                 raise InputError(
                     f"mu = {mu:g} cannot be met with projected atoms of length 1: the least value "
-                    f'known to work is {_up(own)}; objective="rank" frees the lengths'
+                    f"known to work is {_rounded_up(_mutual(basis, atoms))}; "
+                    'objective="rank" frees the lengths'
                 ) from None
         else:
-            optimum = np.ascontiguousarray((axes @ solution.W).T)
-            found = _certify(optimum, atoms, "certified", solution.failure)
-            self.certificate_ = self.convex_certificate_ = replace(
-                found, lower_bound=solution.lower_bound, n_iter=solution.n_iter
+            optimum = solution.W.T @ basis
+            convex_certificate = replace(
+                _certify(optimum, atoms, "certified", solution.failure),
+                lower_bound=solution.lower_bound,
+                n_iter=solution.n_iter,
             )
             if self.objective == "trace":
-                return optimum
-            Phi = optimum if _mutual(optimum @ atoms.T) <= mu else Phi
+                return _Result(optimum, convex_certificate, convex_certificate)
+            if _mutual(optimum, atoms) <= mu:
+                Phi = optimum
         Phi = _fewest_rows(Phi, atoms, mu, rng, deadline)
-        self.certificate_ = _certify(Phi, atoms, "certified", deadline.reason_to_stop())
-        return np.ascontiguousarray(Phi)
+        certificate = _certify(Phi, atoms, "certified", deadline.reason_to_stop())
+        return _Result(Phi, certificate, convex_certificate)
+
+
+def _any_design_within(mu: float, basis: Array, atoms: Array, rng: np.random.Generator) -> Array:
+    """Return a design within mu that has as many rows as `basis`, which spans the atoms."""
+    unchanged = _mutual(basis, atoms)
+    if unchanged <= mu:
+        return basis
+    Phi = descend(atoms, len(basis), "mutual", rng, start=basis, target=mu)
+    least = min(unchanged, _mutual(Phi, atoms))
+    if least > mu:
+        raise InputError(
+            f"mu = {mu:g} cannot be met: the least value known to work for this dictionary is "
+            f"{_rounded_up(least)}, and none below {welch_bound(len(basis), len(atoms)):.4f} can"
+        )
+    return Phi
 
 
 def _fewest_rows(
     Phi: Array, atoms: Array, mu: float, rng: np.random.Generator, deadline: Deadline
 ) -> Array:
-    """Bisect between a design within mu and the most rows that the Welch bound rules out."""
-    failed = sum(welch_bound(M, len(atoms)) > mu for M in range(1, len(Phi)))
-    while len(Phi) > failed + 1 and not deadline.reason_to_stop():
-        M = (len(Phi) + failed) // 2
+    """Remove rows from a design within mu. Each descent starts from the smallest design so far."""
+
+    def is_enough(M: int) -> bool:
+        nonlocal Phi
+        if deadline.reason_to_stop():
+            return False
         trial = descend(atoms, M, "mutual", rng, start=Phi, target=mu)
-        reached = _mutual(trial @ atoms.T)
+        reached = _mutual(trial, atoms)
         logger.info("%d rows: mutual coherence %.4f", M, reached)
-        Phi, failed = (trial, failed) if reached <= mu else (Phi, M)
+        if reached <= mu:
+            Phi = trial
+        return reached <= mu
+
+    ruled_out = sum(welch_bound(M, len(atoms)) > mu for M in range(1, len(Phi)))
+    least_passing(is_enough, ruled_out + 1, len(Phi) - 1)
     return Phi
 
 
-def _mutual(A: Array) -> float:
-    return coherence(A).mutual if A.shape[1] > 1 else 0.0
+def _mutual(Phi: Array, atoms: Array) -> float:
+    """Return the mutual coherence of the projected atoms; 0 if there is only one."""
+    return coherence(Phi @ atoms.T).mutual if len(atoms) > 1 else 0.0
 
 
-def _up(value: float) -> str:
-    return f"{np.ceil(value * 1e4 + 0.2) / 1e4:.4f}"
+def _rounded_up(mu: float) -> str:
+    """Return a coherence to four decimals, far enough above it for a fit to meet that value."""
+    return f"{math.ceil((mu + 2e-5) * 1e4) / 1e4:.4f}"
 
 
 def _certify(Phi: Array, atoms: Array, success: str, failure: str = "") -> Certificate:
-    A = Phi @ atoms.T
     return Certificate(
-        distortion=float(np.abs((np.abs(A) ** 2).sum(0) - 1).max()),
+        distortion=float(np.abs(squared_norms(atoms @ Phi.T) - 1).max()),
         trace=trace_of(Phi),
         lower_bound=None,
-        n_secants=len(atoms) * (len(atoms) - 1) // 2,
+        n_secants=math.comb(len(atoms), 2),
         converged=not failure,
         message=f"not converged ({failure})" if failure else success,
-        coherence=_mutual(A),
+        coherence=_mutual(Phi, atoms),
         n_iter=1,
     )

@@ -1,5 +1,6 @@
 """How alike the columns of a matrix are."""
 
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,9 +10,12 @@ from cssim.core.errors import InputError
 from cssim.core.linalg import unit_rows
 from cssim.core.parallel import blocks, thread_map
 from cssim.core.validation import Array, as_rows
-from cssim.sensing.coherence._kernels import tally
+from cssim.sensing.coherence._kernels import count_moduli
 
-_BINS, _TILE = 50, 256
+#: The number of bins in the histogram.
+_BINS = 50
+#: The Gram matrix is formed in square tiles of this side, which stay in the cache.
+_TILE = 256
 
 
 @dataclass(frozen=True)
@@ -57,6 +61,12 @@ def coherence(A: ArrayLike) -> Coherence:
     -------
     Coherence
         Statistics of ``|<a_i, a_j>| / (||a_i|| ||a_j||)`` over the pairs i < j.
+
+    Examples
+    --------
+    >>> found = coherence([[1, 0, 3], [0, 1, 4]])
+    >>> round(found.mutual, 6), found.welch_bound
+    (0.8, 0.5)
     """
     matrix = as_rows(A, "A")
     M, K = matrix.shape
@@ -66,15 +76,22 @@ def coherence(A: ArrayLike) -> Coherence:
     parts = blocks(len(U), _TILE)
 
     def strip(k: int) -> tuple[float, float, Array]:
-        rows, counts = U[parts[k]].conj(), np.zeros(_BINS + 1, np.int64)
-        found = [tally(rows @ U[part].T, part == parts[k], counts) for part in parts[k:]]
-        return max(peak for peak, _ in found), sum(total for _, total in found), counts
+        """Measure the k-th row of tiles, from the diagonal on."""
+        rows = U[parts[k]].conj()
+        counts = np.zeros(_BINS + 1, np.int64)
+        tiles = [count_moduli(rows @ U[part].T, part == parts[k], counts) for part in parts[k:]]
+        return max(peak for peak, _ in tiles), sum(total for _, total in tiles), counts
 
-    pairs = K * (K - 1) // 2
-    blind = pairs - len(U) * (len(U) - 1) // 2
-    strips = thread_map(strip, range(len(parts)))
-    strips.append((float(blind > 0), blind, np.eye(_BINS + 1, dtype=np.int64)[-1] * blind))
-    peaks, totals, counts = zip(*strips, strict=True)
-    *lower, last, exactly_one = np.sum(counts, axis=0)
-    histogram = np.array([*lower, last + exactly_one])
-    return Coherence(min(1.0, max(peaks)), sum(totals) / pairs, welch_bound(M, K), histogram)
+    # Begin with the pairs that hold a zero column, which all have coherence 1.
+    n_pairs = math.comb(K, 2)
+    n_with_zero = n_pairs - math.comb(len(U), 2)
+    mutual = 1.0 if n_with_zero else 0.0
+    total = float(n_with_zero)
+    histogram = np.zeros(_BINS, np.int64)
+    histogram[-1] = n_with_zero
+    for peak, strip_total, counts in thread_map(strip, range(len(parts))):
+        mutual = max(mutual, min(peak, 1.0))
+        total += strip_total
+        histogram += counts[:-1]
+        histogram[-1] += counts[-1]
+    return Coherence(mutual, total / n_pairs, welch_bound(M, K), histogram)

@@ -1,6 +1,7 @@
 """Smooth measures of the coherence of projected atoms, with their gradients."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -9,8 +10,12 @@ from cssim.core.parallel import blocks, thread_map
 from cssim.core.validation import Array
 from cssim.sensing.coherence import _kernels as kernels
 
-_TILE = 2**17  # Gram entries held at once by a thread
-_BARRIER = 10.0  # negligible below a coherence of 0.5, and dominant above 0.7
+#: A thread holds about this many entries of the Gram matrix at a time, in a strip of whole rows.
+_STRIP_ENTRIES = 2**17
+#: A strip has at least this many rows, as BLAS is slow on thinner ones.
+_LEAST_STRIP_ROWS = 64
+#: The weight of `MeanModulus`'s steep term: negligible below a coherence of 0.5, large above 0.7.
+_BARRIER = 10.0
 
 
 class PowerNorm:
@@ -31,74 +36,87 @@ class PowerNorm:
         The mutual coherence at the latest W.
     """
 
-    noise = 0.0
+    noise_weight = 0.0
 
     def __init__(self, Q: Array, squarings: int, evenness: float) -> None:
-        self.Q, self.squarings, self.evenness = Q, squarings, evenness
+        self.Q = Q
+        self.squarings = squarings
+        self.evenness = evenness
         self.p = 2 + 2 ** (squarings + 1)
-        self._parts = blocks(len(Q), max(64, _TILE // len(Q)))
-        self._lengths = np.empty(len(Q), np.float32)
+        self._strips = blocks(len(Q), max(_LEAST_STRIP_ROWS, _STRIP_ENTRIES // len(Q)))
 
     def __call__(self, W: Array) -> tuple[float, Array]:
         """Return the value and the (r, M) gradient."""
         U = product(self.Q, W)
-        kernels.normalise(as_real(U), self._lengths)
-        adjoint, pull = U.conj().T.copy(), np.empty_like(U)
+        lengths = np.empty(len(U), np.float32)
+        kernels.normalise(as_real(U), lengths)
+        adjoint = U.conj().T.copy()
+        gradient = np.empty_like(U)
 
         def strip(rows: slice) -> tuple[float, float]:
             G = U[rows] @ adjoint
             peak = kernels.off_diagonal_peak(G, rows.start)
             total = self._weigh(G, peak)
-            np.matmul(G, U, out=pull[rows])
+            np.matmul(G, U, out=gradient[rows])
             return peak, total
 
-        peaks, totals = zip(*thread_map(strip, self._parts), strict=True)
+        # Each strip is scaled by its own peak, so that high powers neither overflow nor vanish.
+        # Afterwards the strips are brought to one scale.
+        peaks, totals = zip(*thread_map(strip, self._strips), strict=True)
         self.mutual = max(peaks)
         value, factors = self._combine(peaks, totals)
         common = max(factors)
-        for rows, factor in zip(self._parts, factors, strict=True):
+        for rows, factor in zip(self._strips, factors, strict=True):
             if factor != common:
-                pull[rows] *= factor / common
-        penalties = self._lengths, self.evenness, self.noise
-        value += kernels.before_normalising(as_real(pull), common, as_real(U), *penalties)
-        return value, inner(self.Q, pull)
+                gradient[rows] *= factor / common
+        value += kernels.gradient_before_normalising(
+            as_real(gradient), common, as_real(U), lengths, self.evenness, self.noise_weight
+        )
+        return value, inner(self.Q, gradient)
 
-    def ease(self, M: int) -> Array:
+    def preconditioner(self, M: int) -> Array:
         """Return for each row of an (r, M) factor the inverse of its relative curvature."""
         return np.ones(self.Q.shape[1])
 
     def _weigh(self, G: Array, peak: float) -> float:
+        """Return a strip's sum, and turn its entries into the weights of the gradient."""
         return kernels.power_weights(G, peak, self.squarings)
 
-    def _combine(self, peaks: tuple, totals: tuple) -> tuple[float, list[float]]:
-        """Return the value, and what turns each strip's product into its gradient."""
-        shares = [(peak / self.mutual) ** (self.p - 2) for peak in peaks]
-        total = sum(t * s * k**2 for t, s, k in zip(totals, shares, peaks, strict=True))
-        total = max(total, self.mutual**2)
+    def _combine(
+        self, peaks: Sequence[float], totals: Sequence[float]
+    ) -> tuple[float, list[float]]:
+        """Return the value, and the factor that turns each strip's product into its gradient."""
+        scales = [(peak / self.mutual) ** (self.p - 2) for peak in peaks]
+        strips = zip(totals, scales, peaks, strict=True)
+        total = max(sum(part * scale * peak**2 for part, scale, peak in strips), self.mutual**2)
         value = math.log(self.mutual) + math.log(total / self.mutual**2) / self.p
-        return value, [2 * share / total for share in shares]
+        return value, [2 * scale / total for scale in scales]
 
 
 class NormAndNoise(PowerNorm):
     """The logarithm of the 4-norm, plus `weight` times that of the noise gain.
 
-    The gain is ``||Phi||_F^2 mean(1 / ||Phi d||^2)``: under a power budget, the error that noise
-    leaves in the coefficient of a known atom d. `strengths` are the atoms' singular values.
+    The gain is ``||Phi||_F^2 mean(1 / ||Phi d||^2)``. Under a power budget, it is the error that
+    noise leaves in the coefficient of a known atom d.
     """
 
-    def __init__(self, Q: Array, strengths: Array, weight: float, evenness: float) -> None:
+    def __init__(self, Q: Array, singular_values: Array, weight: float, evenness: float) -> None:
         super().__init__(Q, 0, evenness)
-        self.noise, self._costs = weight, (strengths**-2).astype(np.float32)
+        self.noise_weight = weight
+        # What a unit entry in each row of W adds to ||Phi||_F^2.
+        self._costs = (singular_values**-2).astype(np.float32)
 
     def __call__(self, W: Array) -> tuple[float, Array]:
         """Return the value and the (r, M) gradient."""
-        value, gradient = super().__call__(W)
-        value += kernels.add_log_power(as_real(gradient), as_real(W), self._costs, self.noise)
-        return value, gradient
+        value, gradient = super().__call__(W)  # This includes the gain's second factor.
+        weighted = self._costs[:, None] * W
+        power = float(np.vdot(W, weighted).real)
+        gradient += (2 * self.noise_weight / power) * weighted
+        return value + self.noise_weight * math.log(power), gradient
 
-    def ease(self, M: int) -> Array:
+    def preconditioner(self, M: int) -> Array:
         """Return for each row of an (r, M) factor the inverse of its relative curvature."""
-        return 1 / (1 + self.noise * self._costs / self._costs[:M].mean())
+        return 1 / (1 + self.noise_weight * self._costs / self._costs[:M].mean())
 
 
 class MeanModulus(PowerNorm):
@@ -114,6 +132,8 @@ class MeanModulus(PowerNorm):
     def _weigh(self, G: Array, peak: float) -> float:
         return kernels.modulus_weights(G, self.smoothing, _BARRIER)
 
-    def _combine(self, peaks: tuple, totals: tuple) -> tuple[float, list[float]]:
+    def _combine(
+        self, peaks: Sequence[float], totals: Sequence[float]
+    ) -> tuple[float, list[float]]:
         total = sum(totals)
         return math.log(total), [2 / total] * len(totals)

@@ -1,29 +1,45 @@
 """What the random designers share."""
 
+import math
 from abc import abstractmethod
 from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cssim.core.bounds import Count, check
 from cssim.core.memory import require_memory
-from cssim.core.validation import Array, Seed, check_count, make_rng
+from cssim.core.parallel import blocks
+from cssim.core.validation import Array, Seed, make_rng
 from cssim.sensing.base import Designer
 from cssim.signals.row_operator import RowOperator
+
+#: An operator's matrix is formed this many entries at a time, so that it takes no more memory.
+_BLOCK_ENTRIES = 2**18
 
 
 def random_signs(size: int, rng: np.random.Generator, scale: float = 1.0) -> Array:
     """Return `size` values of +scale or -scale, from one random bit each."""
-    words = rng.bit_generator.random_raw(-(-size // 32)).astype("<u4")
+    # Some generators give only 32 bits a draw. A fixed byte order gives the same signs everywhere.
+    words = rng.bit_generator.random_raw(math.ceil(size / 32)).astype("<u4")
     signs = np.unpackbits(words.view(np.uint8), count=size).astype(float)
     signs *= 2 * scale
     signs -= scale
     return signs
 
 
+def random_normal(M: int, N: int, complex_data: bool, rng: np.random.Generator) -> Array:
+    """Return an (M, N) matrix of independent real or circular complex normals of variance 1."""
+    if not complex_data:
+        return rng.standard_normal((M, N))
+    return rng.normal(scale=0.5**0.5, size=(M, 2 * N)).view(complex)
+
+
 def random_subset(n: int, size: int, rng: np.random.Generator) -> Array:
     """Return `size` distinct numbers below n, sorted."""
-    return np.arange(n) if size == n else np.sort(rng.choice(n, size, False, shuffle=False))
+    if size == n:
+        return np.arange(n)
+    return np.sort(rng.choice(n, size, replace=False, shuffle=False))
 
 
 class RandomDesigner(Designer):
@@ -40,7 +56,7 @@ class RandomDesigner(Designer):
     is_random: ClassVar[bool] = True
     is_learned: ClassVar[bool] = False
 
-    def __init__(self, n_components: int | None = None, random_state: int | None = 0) -> None:
+    def __init__(self, n_components: Count | None = None, random_state: int | None = 0) -> None:
         self.n_components = n_components
         self.random_state = random_state
 
@@ -54,12 +70,16 @@ class RandomDesigner(Designer):
         No data is needed and nothing is stored. `random_state` overrides the designer's own.
         """
         M, rng = self._start(N, random_state)
-        require_memory(M * int(N) * (16 if complex_data else 8), f"a matrix of {M:,} x {N:,}")
+        itemsize = 16 if complex_data else 8
+        require_memory(M * int(N) * itemsize, f"a matrix of {M:,} rows (n_components) of {N:,}")
         return self._draw(M, int(N), complex_data, rng)
 
     def _start(self, N: int, random_state: Seed) -> tuple[int, np.random.Generator]:
+        """Check the parameters, and return the number of rows and the generator."""
+        N = check(N, "N", Count)
+        self.check(N)
         seed = self.random_state if random_state is None else random_state
-        return self._n_rows(check_count(N, "N")), make_rng(seed)
+        return self._n_rows(N), make_rng(seed)
 
     def _design(self, X: Array, y: ArrayLike | None) -> Array:
         return self.draw(X.shape[1], X.dtype.kind == "c")
@@ -72,12 +92,21 @@ class FastDesigner(RandomDesigner):
     def _operator(
         self, M: int, N: int, complex_data: bool, rng: np.random.Generator
     ) -> RowOperator:
-        """Return the operator of the matrix that `_draw` gives from the same generator."""
+        """Return one operator of shape (M, N)."""
+
+    def _draw(self, M: int, N: int, complex_data: bool, rng: np.random.Generator) -> Array:
+        operator = self._operator(M, N, complex_data, rng)
+        Phi = np.empty((M, N), operator.dtype)
+        for rows in blocks(M, _BLOCK_ENTRIES // N):
+            unit_vectors = np.eye(rows.stop - rows.start, M, rows.start)
+            np.conj(operator.backward(unit_vectors), out=Phi[rows])
+        return Phi
 
     def operator(
         self, N: int, complex_data: bool = False, random_state: Seed = None
     ) -> RowOperator:
         """Return the matrix that `draw` gives as a matrix-free SciPy ``LinearOperator``."""
         M, rng = self._start(N, random_state)
-        require_memory(64 * int(N), f"an operator on signals of length {N:,}")
+        # The signs, the indices and the transform's work space come to about eight vectors.
+        require_memory(8 * 8 * int(N), f"an operator on signals of length {N:,}")
         return self._operator(M, int(N), complex_data, rng)

@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from cssim.core.normal import normal
 from cssim.core.registry import register
 from cssim.core.validation import Array
-from cssim.sensing.random.base import RandomDesigner
+from cssim.sensing.random.base import RandomDesigner, random_normal
 
 
 @register("designer", "gaussian")
@@ -18,7 +17,19 @@ class Gaussian(RandomDesigner):
         The number of rows M; by default N.
     random_state : int or None
         The seed.
+
+    References
+    ----------
+    Baraniuk, Davenport, DeVore and Wakin, "A simple proof of the restricted isometry property for
+    random matrices", Constructive Approximation 28(3), 2008.
+
+    Examples
+    --------
+    >>> Gaussian(n_components=4).fit_transform(np.ones((3, 16))).shape
+    (3, 4)
     """
 
     def _draw(self, M: int, N: int, complex_data: bool, rng: np.random.Generator) -> Array:
-        return normal(rng, (M, N), M**-0.5, complex_data)
+        Phi = random_normal(M, N, complex_data, rng)
+        Phi *= M**-0.5
+        return Phi

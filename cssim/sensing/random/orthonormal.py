@@ -3,11 +3,10 @@
 import numpy as np
 import scipy.linalg
 
-from cssim.core.normal import normal
 from cssim.core.parallel import serial_blas
 from cssim.core.registry import register
 from cssim.core.validation import Array
-from cssim.sensing.random.base import RandomDesigner
+from cssim.sensing.random.base import RandomDesigner, random_normal
 
 
 @register("designer", "orthonormal")
@@ -20,16 +19,28 @@ class Orthonormal(RandomDesigner):
         The number of rows M; by default N.
     random_state : int or None
         The seed.
+
+    References
+    ----------
+    Johnson and Lindenstrauss, "Extensions of Lipschitz mappings into a Hilbert space", Contemporary
+    Mathematics 26, 1984.
+
+    Examples
+    --------
+    >>> Phi = Orthonormal(n_components=4).draw(16)
+    >>> np.allclose(Phi @ Phi.T, 16 / 4 * np.eye(4))
+    True
     """
 
     @serial_blas()
     def _draw(self, M: int, N: int, complex_data: bool, rng: np.random.Generator) -> Array:
-        G = normal(rng, (M, N), circular=complex_data)
-        if max(8, N // 4) > N - M:  # too ill-conditioned to go through the Gram matrix
+        # Gram-Schmidt on Gaussian rows G gives inv(L) G, where L is the Cholesky factor of G G^H.
+        # That is several times as fast as QR, but loses digits if G is nearly square.
+        G = random_normal(M, N, complex_data, rng)
+        scale = (N / M) ** 0.5
+        nearly_square = max(8, N // 4) > N - M
+        if nearly_square:
             Q, R = scipy.linalg.qr(G.T, overwrite_a=True, mode="economic", check_finite=False)
-            return np.ascontiguousarray((Q * (np.sign(R.diagonal()) * (N / M) ** 0.5)).T)
-        # The same Gram-Schmidt rows, by matrix products alone.
-        factor = np.linalg.cholesky(G @ G.conj().T)
-        inverse, _ = scipy.linalg.get_lapack_funcs("trtri", [factor])(factor, lower=True)
-        multiply = scipy.linalg.get_blas_funcs("trmm", [G])
-        return multiply((N / M) ** 0.5, inverse, G.T, side=1, lower=1, trans_a=1, overwrite_b=1).T
+            return np.ascontiguousarray((Q * (scale * np.sign(R.diagonal()))).T)
+        L = np.linalg.cholesky(G @ G.conj().T)
+        return scale * np.linalg.inv(L) @ G

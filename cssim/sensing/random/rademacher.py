@@ -17,6 +17,16 @@ class Rademacher(RandomDesigner):
         The number of rows M; by default N.
     random_state : int or None
         The seed.
+
+    References
+    ----------
+    Achlioptas, "Database-friendly random projections", Symposium on Principles of Database
+    Systems, 2001.
+
+    Examples
+    --------
+    >>> np.unique(Rademacher(n_components=4).draw(16))
+    array([-0.5,  0.5])
     """
 
     def _draw(self, M: int, N: int, complex_data: bool, rng: np.random.Generator) -> Array:

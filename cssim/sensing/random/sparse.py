@@ -1,10 +1,12 @@
 """Random signs at random places, and zeros elsewhere."""
 
-import numpy as np
-from numpy.typing import ArrayLike
+from typing import Annotated
 
+import numpy as np
+
+from cssim.core.bounds import Bounds, Count
 from cssim.core.registry import register
-from cssim.core.validation import Array, check_range
+from cssim.core.validation import Array
 from cssim.sensing.random.base import RandomDesigner, random_signs
 
 
@@ -19,27 +21,34 @@ class SparseRandom(RandomDesigner):
     random_state : int or None
         The seed.
     density : float
-        The chance that an entry is not zero, in (0, 1]. The default, Achlioptas's, is the least
-        that keeps the variance of a squared length at a Gaussian matrix's for sparse vectors too.
-        It is raised, if need be, to one entry a matrix.
+        The chance that an entry is not zero. The default is Achlioptas's: below it, the squared
+        length of a sparse vector varies more than under a Gaussian matrix. It is raised, if need
+        be, so that the matrix has one nonzero entry on average.
+
+    References
+    ----------
+    Achlioptas, "Database-friendly random projections", Symposium on Principles of Database
+    Systems, 2001.
+
+    Examples
+    --------
+    >>> np.unique(np.abs(SparseRandom(n_components=4, density=0.25).draw(16)))
+    array([0., 1.])
     """
 
     def __init__(
-        self, n_components: int | None = None, random_state: int | None = 0, density: float = 1 / 3
+        self,
+        n_components: Count | None = None,
+        random_state: int | None = 0,
+        density: Annotated[float, Bounds(gt=0, le=1)] = 1 / 3,
     ) -> None:
         super().__init__(n_components, random_state)
         self.density = density
 
-    def check(self, N: int, labels: ArrayLike | None = None) -> None:
-        """Refuse, without fitting, parameters that cannot work."""
-        super().check(N)
-        if self.density != 1:
-            check_range(self.density, "density", high=1)
-
     def _draw(self, M: int, N: int, complex_data: bool, rng: np.random.Generator) -> Array:
-        self.check(N)
-        density, kept = max(self.density, 1 / (M * N)), np.zeros(1, bool)
-        while not kept.any():  # a matrix of zeros measures nothing, and cannot be rescaled
+        density = max(self.density, 1 / (M * N))
+        kept = np.zeros(M * N, bool)
+        while not kept.any():  # A matrix of zeros measures nothing, so it is drawn again.
             kept = rng.random(M * N, np.float32) < density
         values = random_signs(M * N, rng, (density * M) ** -0.5)
         values *= kept
