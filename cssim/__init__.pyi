@@ -74,6 +74,7 @@ from .signals.manifolds.radar import SimulatedRadar as SimulatedRadar
 from .signals.manifolds.shapes import Disk as Disk
 from .signals.manifolds.shapes import Square as Square
 from .signals.patches import Patches as Patches
+from .signals.recording import Recording as Recording
 from .signals.sparse import Compressible as Compressible
 from .signals.sparse import Sparse as Sparse
 from .signals.union import Union as Union

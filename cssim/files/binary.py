@@ -13,15 +13,20 @@ from numpy.lib import format as npy
 
 from cssim.core.errors import InputError
 from cssim.core.validation import Array
-from cssim.files.contents import Contents, Entry, shape_text
+from cssim.files.contents import Contents, StoredArray, shape_text
 
+#: The number type that the third byte of an IDX file stands for.
 _IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
-_PIECE = 2**20
+#: gzip copies whatever it is asked for, so IDX files are read this many bytes at a time.
+_BYTES_AT_ONCE = 2**20
 
 
-def _npy_entry(file: IO[bytes]) -> Entry:
-    old = npy.read_magic(file) == (1, 0)
-    shape, _, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(file)
+def _npy_entry(file: IO[bytes]) -> StoredArray:
+    """Describe the array in an open .npy file from its header alone."""
+    if npy.read_magic(file) == (1, 0):
+        shape, _, dtype = npy.read_array_header_1_0(file)
+    else:
+        shape, _, dtype = npy.read_array_header_2_0(file)
 
     def load() -> Array:
         if dtype.hasobject:
@@ -32,7 +37,7 @@ def _npy_entry(file: IO[bytes]) -> Entry:
         file.seek(0)
         return npy.read_array(file, allow_pickle=False)
 
-    return Entry(shape, load, dtype.itemsize)
+    return StoredArray(shape, load, dtype.itemsize)
 
 
 def open_npy(path: Path, stack: ExitStack) -> Contents:
@@ -43,21 +48,27 @@ def open_npy(path: Path, stack: ExitStack) -> Contents:
 def open_npz(path: Path, stack: ExitStack) -> Contents:
     """List the arrays of a .npz archive, or the one sparse matrix that SciPy saved in it."""
     archive = stack.enter_context(zipfile.ZipFile(path))
-    names = [name for name in archive.namelist() if name.endswith(".npy")]
-    entries = {name[:-4]: _npy_entry(stack.enter_context(archive.open(name))) for name in names}
+    entries = {
+        name.removesuffix(".npy"): _npy_entry(stack.enter_context(archive.open(name)))
+        for name in archive.namelist()
+        if name.endswith(".npy")
+    }
     if entries.keys() >= {"format", "shape", "data"} and entries["format"].shape == ():
         from scipy.sparse import load_npz
 
         shape = tuple(entries["shape"].read().tolist())
-        return Contents({path.stem: Entry(shape, lambda: load_npz(path).toarray())})
+        return Contents({path.stem: StoredArray(shape, lambda: load_npz(path).toarray())})
     return Contents(entries)
 
 
 def _idx_values(file: Any, shape: tuple[int, ...], dtype: np.dtype) -> Array:
+    """Read the values that follow an IDX header, which must be all that the file holds."""
     array = np.empty(shape, dtype)
-    space = array.reshape(-1).view(np.uint8)
-    found = sum(file.readinto(space[k : k + _PIECE]) for k in range(0, len(space), _PIECE))
-    if found < len(space) or file.read(1):
+    buffer = array.reshape(-1).view(np.uint8)
+    n_read = 0
+    for start in range(0, len(buffer), _BYTES_AT_ONCE):
+        n_read += file.readinto(buffer[start : start + _BYTES_AT_ONCE])
+    if n_read < len(buffer) or file.read(1):
         raise InputError(f"its length does not match its header, which says {shape_text(shape)}")
     return array
 
@@ -70,10 +81,11 @@ def open_idx(path: Path, stack: ExitStack) -> Contents:
     magic = file.read(4)
     if len(magic) < 4 or magic[:2] != b"\0\0" or magic[2] not in _IDX_TYPES:
         raise InputError(
-            "its format is not known. cssim reads .npy, .npz, .mat, .h5, .csv, .tsv, .txt, IDX, "
-            "TIFF and other images, and folders of images; save a workbook as CSV"
+            "its format is not known. cssim reads .npy, .npz, .mat, .h5, .nc, .csv, .tsv, .txt, "
+            ".xlsx, .parquet, .wav, WFDB's .hea, IDX, TIFF and other images, and folders of images"
         )
-    shape = struct.unpack(f">{magic[3]}I", file.read(4 * magic[3]))
+    n_axes = magic[3]
+    shape = struct.unpack(f">{n_axes}I", file.read(4 * n_axes))
     dtype = np.dtype(_IDX_TYPES[magic[2]])
     load = partial(_idx_values, file, shape, dtype)
-    return Contents({path.stem: Entry(shape, load, dtype.itemsize, stacked=True)})
+    return Contents({path.stem: StoredArray(shape, load, dtype.itemsize, stacked=True)})

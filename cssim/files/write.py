@@ -76,6 +76,8 @@ def spreadsheet_text(value: object) -> object:
 def file_stem(text: str) -> str:
     """Return a label as part of a file name: safe on any system, and distinct for each label."""
     stem = re.sub(r"[^a-z0-9_-]+", "-", text.lower()).strip("-")[:60]
-    if stem == text and not re.fullmatch(r"|con|prn|aux|nul|com\d|lpt\d", stem):
+    reserved_by_windows = re.fullmatch(r"con|prn|aux|nul|com\d|lpt\d", stem)
+    if stem and stem == text and not reserved_by_windows:
         return stem
+    # Different labels may share a stem, so a short hash of the label tells them apart.
     return f"{stem}-{hashlib.sha256(text.encode()).hexdigest()[:6]}".lstrip("-")

@@ -220,6 +220,16 @@ def element(kind, content):
     return struct.pack("<II", kind, len(content)) + content + bytes(-len(content) % 8)
 
 
+def test_an_empty_struct_is_named_and_hides_nothing(tmp_path):
+    path = tmp_path / "a.mat"
+    for empty in ({}, np.empty((0, 0), [("field", object)]), {"inner": {}}):
+        save_v7(path, {"s": empty})
+        with pytest.raises(InputError, match=r"no array of numbers\. Empty structs"):
+            read_array(path)
+        save_v7(path, {"s": empty, "X": MATRIX})
+        assert_array_equal(read_stored(path), MATRIX)
+
+
 def test_an_object_beside_the_arrays_does_not_hide_them(tmp_path):
     path = tmp_path / "a.mat"
     scipy.io.savemat(path, {"handle": np.ones(6, "u4")})
@@ -304,8 +314,8 @@ def test_a_label_table_that_names_files_is_not_matched_by_position(tmp_path):
 def test_one_image_is_upright_and_grey(tmp_path):
     exif = Image.Exif()
     exif[0x0112] = 6
-    Image.fromarray(STACK[0]).save(tmp_path / "a.png", exif=exif)
-    assert_allclose(read_image(tmp_path / "a.png"), np.rot90(STACK[0], -1) / 255)
+    Image.fromarray(STACK[0]).save(tmp_path / "a.webp", exif=exif, lossless=True)
+    assert_allclose(read_image(tmp_path / "a.webp"), np.rot90(STACK[0], -1) / 255)
     Image.new("RGB", (6, 5), "lime").save(tmp_path / "b.png")
     assert_allclose(read_image(tmp_path / "b.png"), np.full((5, 6), 0.7154))
 
@@ -325,15 +335,17 @@ def test_bad_files_and_arguments_are_named(tmp_path):
     np.save(tmp_path / "nan.npy", [[1, 2], [3, np.nan]])
     np.savez(tmp_path / "two.npz", a=MATRIX, b=MATRIX)
     (tmp_path / "a.xlsx").write_bytes(b"PK\3\4")
+    (tmp_path / "a.doc").write_bytes(b"PK\3\4")
     np.savetxt(tmp_path / "octave.mat", STACK[0])
     for arguments, message in [
         (["octave.mat"], "Save it with -v7"),
         (["missing.npy"], "no such file"),
         (["pickle.npy"], "not safe to load"),
-        (["nan.npy"], r"nan.npy contains NaN, first at index \[1, 1\]"),
+        (["nan.npy"], r"nan.npy: signal 2 has a missing value \(NaN\), at index \[1, 1\]"),
         (["two.npz", "c"], r"no array 'c'; it holds a \(3 x 5\), b"),
         (["two.npz", "a", 2], "has no axis 2"),
-        (["a.xlsx"], "save a workbook as CSV"),
+        (["a.xlsx"], "cannot be read as its name suggests"),
+        (["a.doc"], "its format is not known"),
         (["."], "folder without images"),
     ]:
         with pytest.raises(InputError, match=message):

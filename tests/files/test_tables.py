@@ -41,6 +41,7 @@ FORMS = {
     "quoted thousands": ROWS.replace("1234.25", '"1,234.25"'),
     "separator line": "sep=;\na;b;c\n" + ROWS.replace(",", ";"),
     "titles": "Run 7; lab B,,\nExported,2024,\n\n,,\na,b,c\nmm,-,s\n" + ROWS,
+    "dashes for units": indexed("id,a,b,c\n,-,-,-\n"),
     "title with a comma": "Run 7, lab B\n" + ROWS,
     "title as wide as the table": indexed("Run 7, lab B, May, draft\nid,a,b,c\n"),
     "title without header": "My signals\n\n" + ROWS,
@@ -117,7 +118,8 @@ CLASSES = np.arange(40) % 3
     ("name", "values"),
     [
         ("Time (s)", np.arange(40) // 2 / 10),
-        ("wavenumber", 4000 - np.arange(40.0) ** 1.5),
+        ("brix", SPECTRA[:, 0] * 2),
+        ("age", np.where(CLASSES, 30, np.nan)),
         ("subject_id", CLASSES + 100),
         ("PatientID", CLASSES + 100),
         ("Unnamed: 0.1", np.arange(40) * 7 % 40),
@@ -145,8 +147,14 @@ def test_a_named_coordinate_stays(tmp_path, name):
 @pytest.mark.parametrize("header", [UNEVEN, UNEVEN[::-1], UNEVEN[:4], [1, 2, 4, 8]])
 def test_a_header_of_ordered_numbers_never_becomes_a_signal(tmp_path, header):
     frame = pd.DataFrame(SPECTRA[:, : len(header)], np.arange(40)[::-1], header)
-    with pytest.raises(InputError, match="could be a header or a signal"):
-        read(tmp_path, frame.to_csv(index=False))
+    text = frame.to_csv(index=False)
+    if len(header) > 4:
+        assert_array_equal(read(tmp_path, text).X, frame)
+    else:
+        with pytest.raises(InputError, match=r"could be a header or a signal\. Say header: true"):
+            read(tmp_path, text)
+    assert_array_equal(read(tmp_path, text, header=True).X, frame)
+    assert_array_equal(read(tmp_path, text, header=False).X, [header, *frame.to_numpy()])
     for index in (frame.index, pd.RangeIndex(40, name="specimen")):
         assert_array_equal(read(tmp_path, frame.set_index(index).to_csv()).X, frame)
 
@@ -260,7 +268,7 @@ def test_a_long_table_is_read_exactly(tmp_path, style, labelled):
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
-        ("1,2\n3,4,5,6\n", "line 121, column column3"),
+        ("1,2\n3,4,5,6\n", "line 122 has 4 cells"),
         ("1,True,3\n", "'True' is not a number"),
         ("1,2024-01-02,3\n", "is not a number"),
         ("1,1e999,3\n", "line 121"),
