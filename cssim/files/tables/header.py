@@ -120,7 +120,8 @@ def _numbers_are_header(line: int, cells: list[str], below: list[Row]) -> bool:
         for cell, under in zip(cells, next_row, strict=False)
         if not is_value(cell) and is_value(under)
     }
-    if len(column_names) > len(numbers):
+    in_order = len(values) > 2 and is_monotonic(values)
+    if len(column_names) > len(numbers) or (len(column_names) > 1 and in_order):
         return True
     if like_axis and (column_names or _is_surely_axis(values, later_rows)):
         return True
