@@ -7,10 +7,9 @@ fork, and no idle pool of threads spins against a busy one.
 
 import os
 import threading
-import weakref
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ContextDecorator
+from contextlib import ContextDecorator, suppress
 from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import Any, TypeVar
@@ -19,6 +18,8 @@ import joblib
 import scipy.linalg  # noqa: F401  (loads the BLAS that Numba calls, so that it is limited too)
 from numba.core.compiler_lock import global_compiler_lock
 from threadpoolctl import ThreadpoolController
+
+from cssim.core.forking import ForkSafeLock, after_fork, hold_during_fork  # noqa: F401
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -69,9 +70,10 @@ def thread_map(function: Callable[[Item], Result], items: Sequence[Item]) -> lis
 
     n_helpers = min(thread_count(), len(items)) - 1 if _may_share_out.get() else 0
     with serial_blas():
-        helpers = [
-            _thread_pool().submit(copy_context().run, on_one_thread, work) for _ in range(n_helpers)
-        ]
+        helpers = []
+        with suppress(RuntimeError):  # Once the main thread has ended, no others can start.
+            for _ in range(n_helpers):
+                helpers.append(_thread_pool().submit(copy_context().run, on_one_thread, work))
         try:
             on_one_thread(work)
         finally:
@@ -94,34 +96,6 @@ def on_one_thread(function: Callable[[], Result]) -> Result:
 @cache
 def _thread_pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(max(1, thread_count() - 1), "cssim")
-
-
-class ForkSafeLock:
-    """A re-entrant lock for use in ``with``, which a forked child finds free.
-
-    A child has only the thread that forked. An ordinary lock that another thread held at that
-    moment would never be released, so any lock that outlives a call should be one of these.
-    """
-
-    def __init__(self) -> None:
-        self._lock = threading.RLock()
-        _all_locks.add(self)
-
-    def __enter__(self) -> None:
-        self._lock.acquire()
-
-    def __exit__(self, *error: object) -> None:
-        self._lock.release()
-
-    def free_if_orphaned(self) -> None:
-        """In a new child, replace the lock if a thread that was left behind holds it."""
-        if self._lock.acquire(blocking=False):
-            self._lock.release()
-        else:
-            self._lock = threading.RLock()
-
-
-_all_locks: weakref.WeakSet[ForkSafeLock] = weakref.WeakSet()
 
 
 @cache
@@ -152,7 +126,7 @@ class _SerialBlas(ContextDecorator):
     """
 
     def __init__(self) -> None:
-        self.lock = ForkSafeLock()
+        self.lock = threading.RLock()
         self._depth: dict[int, int] = {}
         self._saved_for_thread: dict[int, dict[Any, int]] = {}
         self._saved_for_process: dict[Any, int] = {}
@@ -198,26 +172,7 @@ def serial_blas() -> _SerialBlas:
     return _serial_blas
 
 
-def _before_fork() -> None:
-    """Wait until no thread is compiling or changing a limit: a child could not finish either."""
-    global_compiler_lock.acquire()
-    _serial_blas.lock.__enter__()
-
-
-def _after_fork() -> None:
-    _serial_blas.lock.__exit__()
-    global_compiler_lock.release()
-
-
-def _after_fork_in_child() -> None:
-    for lock in _all_locks:
-        lock.free_if_orphaned()
-    _serial_blas.forget_other_threads()
-    _thread_pool.cache_clear()
-    _after_fork()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork_in_child
-    )
+hold_during_fork(_serial_blas.lock)
+hold_during_fork(global_compiler_lock)  # A child could never compile if another thread had it.
+after_fork(_serial_blas.forget_other_threads)
+after_fork(_thread_pool.cache_clear)

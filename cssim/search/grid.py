@@ -1,9 +1,8 @@
 """The nearest point of a manifold, found by descent from the points of a grid."""
 
-from functools import cached_property
-
 import numpy as np
 
+from cssim.core.forking import cached_property
 from cssim.core.linalg import squared_norms
 from cssim.core.validation import Array
 from cssim.search.nearest import Index

@@ -1,9 +1,8 @@
 """The search among many samples, most of which are ruled out by their sketches."""
 
-from functools import cached_property
-
 import numpy as np
 
+from cssim.core.forking import cached_property
 from cssim.core.parallel import blocks, thread_map
 from cssim.core.validation import Array
 from cssim.search._kernels import FAN, TILE, search_tree

@@ -1,10 +1,9 @@
 """Coordinates along the principal axes of a set of points, in which designs are computed."""
 
-from functools import cached_property
-
 import numpy as np
 from scipy.linalg import get_lapack_funcs
 
+from cssim.core.forking import cached_property
 from cssim.core.linalg import as_real, inner, principal_axes, product
 from cssim.core.memory import require_memory
 from cssim.core.parallel import blocks, thread_map

@@ -1,11 +1,11 @@
 """A set of points, prepared so that their secants can be measured without cancellation."""
 
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cssim.core.errors import InputError
+from cssim.core.forking import cached_property
 from cssim.core.linalg import as_real, pieces, product, real_form, scatter, squared_norms
 from cssim.core.parallel import thread_map
 from cssim.core.rows import equal_rows

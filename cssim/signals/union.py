@@ -1,11 +1,11 @@
 """Several signal models as the classes of one."""
 
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
 from cssim.core.errors import InputError
+from cssim.core.forking import cached_property
 from cssim.core.registry import register
 from cssim.core.validation import Array
 from cssim.signals.base import Samples, SignalModel
@@ -47,9 +47,7 @@ class Union(SignalModel):
         if len({member.population is None for member in members}) > 1:
             raise InputError("the members of a union must be all finite sets or all endless")
         if len({member.test_population is None for member in members}) > 1:
-            raise InputError(
-                "a union cannot mix overlapping windows with other signals"
-            )
+            raise InputError("a union cannot mix overlapping windows with other signals")
         self.members = members
         self.labels = np.arange(len(members)) if labels is None else np.array(labels)
         self.shape = members[0].shape

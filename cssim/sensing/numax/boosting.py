@@ -1,10 +1,10 @@
 """Boosting: more weight on the secants behind the mistakes of a nearest-neighbour task."""
 
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
+from cssim.core.forking import cached_property
 from cssim.core.linalg import product
 from cssim.core.validation import Array, make_rng
 from cssim.secants.constraints import Constraints

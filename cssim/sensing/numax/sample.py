@@ -1,10 +1,10 @@
 """The listed secants on which a design of M rows is trained and validated."""
 
 from collections.abc import Callable
-from functools import cached_property
 
 import numpy as np
 
+from cssim.core.forking import cached_property
 from cssim.core.leading import leading_axes
 from cssim.core.validation import Array
 from cssim.secants.constraints import LISTED, Constraints

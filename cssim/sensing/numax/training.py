@@ -1,13 +1,13 @@
 """The secants that a NuMax fit is trained on, and the certificate of a design on them."""
 
 from dataclasses import replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from cssim.core.errors import InputError
+from cssim.core.forking import cached_property
 from cssim.core.linalg import complete_rows, fix_phases, trace_of
 from cssim.core.validation import Array, Seed, as_matrix, make_rng
 from cssim.secants.candidates import Candidates

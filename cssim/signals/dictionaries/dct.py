@@ -1,10 +1,11 @@
 """Cosines."""
 
-from functools import cached_property, reduce
+from functools import reduce
 
 import numpy as np
 import scipy.fft
 
+from cssim.core.forking import cached_property
 from cssim.core.registry import register
 from cssim.core.validation import Array
 from cssim.signals.dictionaries.spectral import SpectralDictionary

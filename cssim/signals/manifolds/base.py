@@ -3,13 +3,13 @@
 import math
 from abc import abstractmethod
 from collections.abc import Mapping
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from cssim.core.bounds import Count, check
 from cssim.core.errors import InputError
+from cssim.core.forking import cached_property
 from cssim.core.memory import require_memory
 from cssim.core.parallel import blocks, thread_map
 from cssim.core.validation import Array, as_numbers, as_rows, make_rng

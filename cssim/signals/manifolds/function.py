@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cssim.core.errors import InputError
-from cssim.core.parallel import ForkSafeLock
+from cssim.core.forking import ForkSafeLock
 from cssim.core.validation import Array, as_numbers
 from cssim.signals.manifolds.base import Manifold
 

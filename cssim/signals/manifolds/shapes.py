@@ -1,12 +1,12 @@
 """The papers' translating disk and square."""
 
 import math
-from functools import cached_property
 
 import numpy as np
 
 from cssim.core.bounds import Count, NonNegative, Positive, checked
 from cssim.core.errors import InputError
+from cssim.core.forking import cached_property
 from cssim.core.memory import require_memory
 from cssim.core.registry import register
 from cssim.core.validation import Array

@@ -27,7 +27,7 @@ from typing import Any
 
 import numpy as np
 
-from cssim.core.parallel import ForkSafeLock
+from cssim.core.forking import ForkSafeLock
 from cssim.core.progress import logger
 from cssim.files.read import source_files
 from cssim.study.planning.versions import code_version, library_version, source_digest

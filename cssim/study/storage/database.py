@@ -17,6 +17,7 @@ from typing import Any
 from urllib.parse import quote
 
 from cssim.core.errors import InputError
+from cssim.core.forking import hold_during_fork
 
 FORMAT_VERSION = 2
 _APPLICATION_ID = int.from_bytes(b"cssm")
@@ -24,6 +25,10 @@ _LAST_NUMBER = 2**63 - 1
 _COLUMNS = """
     name TEXT NOT NULL, part TEXT NOT NULL, number INTEGER NOT NULL,
     checksum INTEGER NOT NULL, data BLOB NOT NULL, PRIMARY KEY (name, part, number)"""
+
+# One thread at a time is inside SQLite, and none at a fork: it has locks of its own.
+_sqlite_lock = threading.RLock()
+hold_during_fork(_sqlite_lock)
 
 
 class Database(ExitStack):
@@ -46,9 +51,8 @@ class Database(ExitStack):
         super().__init__()
         self.path = path
         self.read_only = read_only
-        self._lock = threading.RLock()
         try:
-            with self._plain_errors():
+            with _sqlite_lock, self._plain_errors():
                 self._connect()
                 self._check()
         except BaseException:
@@ -75,11 +79,15 @@ class Database(ExitStack):
             isolation_level=None,
             check_same_thread=False,
         )
-        self.callback(self._connection.close)
+        self.callback(self._disconnect)
         if not is_protected:
             self._connection.executescript(
                 "PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT"
             )
+
+    def _disconnect(self) -> None:
+        with _sqlite_lock:
+            self._connection.close()
 
     def _check(self) -> None:
         """Refuse a file that is not a sound store, before anything is written to it."""
@@ -123,7 +131,7 @@ class Database(ExitStack):
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
         """Make all the changes inside, or none. An inner transaction joins the outer one."""
-        with self._lock, self._plain_errors():
+        with _sqlite_lock, self._plain_errors():
             if self._connection.in_transaction:
                 yield self._connection
                 return

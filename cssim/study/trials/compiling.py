@@ -6,7 +6,7 @@ from typing import Any
 
 from numba.core import event
 
-from cssim.core.parallel import ForkSafeLock
+from cssim.core.forking import ForkSafeLock
 from cssim.core.progress import logger
 
 

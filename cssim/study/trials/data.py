@@ -14,7 +14,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from cssim.core.errors import InputError
-from cssim.core.parallel import ForkSafeLock
+from cssim.core.forking import ForkSafeLock
 from cssim.core.validation import Array, as_rows
 from cssim.signals.base import Samples, SignalModel
 from cssim.signals.spare import shuffle_with_copies, signal_digests
