@@ -112,7 +112,7 @@ class _Hasher:
         if isinstance(value, MappingProxyType):
             return self.digest(dict(value))
         if isinstance(value, _WITHOUT_CONTENT):
-            return type(value).__name__
+            return str(type(value))
         if isinstance(value, CodeType):
             arguments = value.co_argcount, value.co_kwonlyargcount, value.co_varnames
             body = value.co_code, value.co_exceptiontable, value.co_consts, value.co_names
