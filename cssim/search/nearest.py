@@ -5,10 +5,11 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cssim.core.bounds import Count, check
 from cssim.core.errors import InputError
 from cssim.core.memory import require_memory
 from cssim.core.parallel import serial_blas
-from cssim.core.validation import Array, as_rows, check_count, read_only
+from cssim.core.validation import Array, as_rows, read_only
 from cssim.search.pruned import PrunedSearch, pruning_pays
 from cssim.search.tiles import PlainSearch
 
@@ -79,7 +80,7 @@ class Index:
         rows = as_rows(queries, "queries", width=self.samples.shape[1])
         if not np.can_cast(rows.dtype, self.samples.dtype):
             raise InputError("the queries are complex, but the samples are real")
-        if check_count(k, "k") > len(self.samples):
+        if check(k, "k", Count) > len(self.samples):
             raise InputError(f"k = {k} neighbours were asked for among {len(self.samples)} samples")
         q = len(rows)
         require_memory(40 * q * k, f"a search for {k:,} neighbours of {q:,} queries")
