@@ -1,0 +1,1 @@
+"""What is learned from training signals alone, and so serves every sensing matrix."""

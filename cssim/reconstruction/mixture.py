@@ -1,0 +1,190 @@
+"""Reconstruction by the posterior mean of a learned mixture of Gaussians."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cssim.acquisition.acquisition import Acquisition
+from cssim.core.bounds import Count, checked
+from cssim.core.linalg import squared_norms
+from cssim.core.parallel import blocks, serial_blas, thread_map
+from cssim.core.registry import register
+from cssim.core.validation import Array
+from cssim.inference.mixture import MixtureEstimator
+from cssim.priors.blend import blend_weights
+from cssim.priors.frame import Frame
+from cssim.priors.learning import MAX_COMPONENTS, TEMPERATURE, MixturePrior, learn_prior
+from cssim.priors.posterior import BLOCK, Posterior, RowSpace, blended_mean
+from cssim.reconstruction.base import LearningSolver, Prior, Recover, Recovery
+from cssim.signals.base import Samples, SignalModel
+
+#: Estimates are moved into the features' ranges if that lowers the spare error by this share.
+_RANGE_GAIN = 0.01
+#: That takes this many steps of dual ascent, which converges for any step size below 2. On MNIST,
+#: later steps gain about 2% each.
+_RANGE_STEPS = 6
+_RANGE_STEP_SIZE = 1.8
+
+
+class MixtureDecoder(MixtureEstimator):
+    """Recover signals as their posterior mean under a mixture of Gaussians.
+
+    A mixture is a manifold cut into flat pieces. Given ``y = Phi (x + e) + w``, the estimate is
+    ``sum_k p(k | y) (m_k + C_k Phi' (Phi C_k Phi' + R)^-1 (y - Phi m_k))``, for the components'
+    means m and covariances C and the noise's covariance R. One component gives `LMMSE`, and one on
+    each training signal is close to `ManifoldSearch`. Several sizes are learned, and their
+    estimates are averaged with the weights that give spare training signals the least error. Where
+    it helps those signals, the result is then moved into each feature's range, such as the black
+    and white of a picture. Complex numbers count as pairs of real ones.
+
+    Parameters
+    ----------
+    Phi : array_like of shape (M, N), or a fitted design
+        The matrix that made the measurements, at the scale at which it made them.
+    noise_variance, signal_noise_variance : float
+        Of an entry of w and of e.
+    max_components : int
+        About the most components of a mixture. Fewer are quicker to learn and to apply.
+
+    Attributes
+    ----------
+    n_components_, ranks_, weights_ : ndarray
+        The size, the rank and the weight of each mixture in the blend.
+    bounded_ : bool
+        Whether estimates are moved into the range of the training signals.
+    prior_ : MixturePrior
+        What was learned. It does not depend on the matrix; see `fit_prior`.
+
+    References
+    ----------
+    M. Chen, J. Silva, J. Paisley, C. Wang, D. Dunson and L. Carin, "Compressive sensing on
+    manifolds using a nonparametric mixture of factor analyzers: algorithm and performance bounds",
+    IEEE Transactions on Signal Processing 58(12), 2010.
+
+    Examples
+    --------
+    Two measurements recover the points of a curve in 32 dimensions.
+
+    >>> t = np.random.default_rng(0).random((600, 1))
+    >>> X = np.exp(-((np.linspace(0, 1, 32) - t) ** 2) / 0.02)
+    >>> Phi = np.vander(np.linspace(-1, 1, 32), 2).T
+    >>> estimates = MixtureDecoder(Phi).fit(X[:500]).predict(X[500:] @ Phi.T)
+    >>> bool(np.mean((estimates - X[500:]) ** 2) < 0.01 * X.var())
+    True
+    """
+
+    def fit(self, X: ArrayLike | Samples, y: None = None) -> Self:
+        """Learn from (n, N) signals. Give overlapping windows in time order, or as `Samples`."""
+        return self.fit_prior(self._learn(X, None))
+
+    def _choose(self, prior: MixturePrior) -> None:
+        self.bounded_ = False
+        self._error_scale: float | None = None
+        if not prior.splits:
+            self._keep(prior, np.ones(1), [])
+            return
+        estimates = []
+        for ((frame, mixtures), _, _), Y in self._spare_measurements(prior):
+            posteriors = [Posterior(frame, mixture, self._space) for mixture in mixtures]
+            estimates.append(np.stack([each.mean(Y, TEMPERATURE) for each in posteriors]))
+        truth = np.concatenate([split.X for split in prior.splits])
+        scale = prior.family.frame.scale
+        weights = blend_weights((np.concatenate(estimates, axis=1) - truth) / scale)
+        self._keep(prior, weights, posteriors)
+
+        blends = [np.tensordot(weights, each, axes=1) for each in estimates]
+        bounded = [
+            _into_range(blend, split.family.frame, self._space)
+            for blend, split in zip(blends, prior.splits, strict=True)
+        ]
+        plain_error = squared_norms((np.concatenate(blends) - truth) / scale).mean()
+        bounded_error = squared_norms((np.concatenate(bounded) - truth) / scale).mean()
+        self.bounded_ = bool(bounded_error < (1 - _RANGE_GAIN) * plain_error)
+        self._spare_error = scale**2 * (bounded_error if self.bounded_ else plain_error)
+
+    @serial_blas()
+    def predict(self, Y: ArrayLike) -> Array:
+        """Return the (n, N) signals for (n, M) measurements."""
+        whitened = self._whitened(Y)
+        frame = self.prior_.family.frame
+        X = np.empty((len(whitened), len(frame.mean)))
+
+        def fill(part: slice) -> None:
+            X[part] = blended_mean(self._posteriors, self.weights_, whitened[part], TEMPERATURE)
+            if self.bounded_:
+                X[part] = _into_range(X[part], frame, self._space)
+
+        thread_map(fill, blocks(len(X), BLOCK))
+        return X.view(complex) if self.prior_.is_complex else X
+
+    @serial_blas()
+    def expected_error(self, Y: ArrayLike) -> Array:
+        """Return the (n,) expected values of ``||x - predict(y)||^2`` for (n, M) measurements.
+
+        They are the posterior's variances, times the one factor that makes their mean equal to
+        the true mean error on the spare training signals.
+        """
+        whitened = self._whitened(Y)
+        if self._error_scale is None:
+            spare = []
+            for ((frame, mixtures), _, _), readings in self._spare_measurements(self.prior_):
+                posteriors = [Posterior(frame, mixtures[k], self._space) for k in self._used]
+                spare.append(self._variances(posteriors, readings))
+            expected = np.concatenate(spare).mean() if spare else 0
+            self._error_scale = self._spare_error / expected if expected > 0 else 1.0
+        return self._error_scale * self._variances(self._posteriors, whitened)
+
+    def _variances(self, posteriors: list[Posterior], Y: Array) -> Array:
+        return self.weights_ @ np.stack(
+            [each.expected_errors(Y, TEMPERATURE) for each in posteriors]
+        )
+
+
+def _into_range(X: Array, frame: Frame, space: RowSpace) -> Array:
+    """Move (n, N) estimates towards the nearest signals in range with the same measurements.
+
+    Without noise the measurements are kept exactly, so a signal that is truly out of range is
+    still recovered from enough of them. With noise the range is kept exactly.
+    """
+    rows = space.rows.astype(np.float32)
+    least = ((frame.low - X) / frame.scale).astype(np.float32)
+    most = ((frame.high - X) / frame.scale).astype(np.float32)
+    multipliers = np.zeros((len(X), len(rows)), np.float32)
+    change = np.minimum(np.maximum(least, 0), most)
+    for _ in range(_RANGE_STEPS):
+        multipliers -= _RANGE_STEP_SIZE * (change @ rows.T)
+        np.matmul(multipliers, rows, out=change)
+        np.maximum(change, least, out=change)
+        np.minimum(change, most, out=change)
+    step = frame.scale * change.astype(float)
+    if not space.is_noisy:
+        step -= step @ space.rows.T @ space.rows
+    return X + step
+
+
+@register("solver", "mixture")
+@checked
+@dataclass(frozen=True)
+class MixtureSolver(LearningSolver):
+    """The posterior mean under a mixture of Gaussians that is learned from the training signals.
+
+    Parameters
+    ----------
+    max_components : int
+        About the most components of a mixture. Fewer are quicker to learn and to apply.
+    """
+
+    max_components: Count = MAX_COMPONENTS
+
+    def learn(self, model: SignalModel, train: Samples) -> Prior:
+        """Learn mixtures of several sizes."""
+        return learn_prior(train.X, None, train.starts, self.max_components).to_arrays()
+
+    def decoder(
+        self, acquisition: Acquisition, model: SignalModel, train: Samples, prior: Prior
+    ) -> Recover:
+        """Choose their blend for this matrix and noise."""
+        estimate = MixtureDecoder(acquisition.Phi, *acquisition.variances).fit_prior(prior)
+        return lambda Y, truth: Recovery(estimate.predict(Y))
