@@ -164,7 +164,7 @@ class MixtureClassifier(ClassifierMixin, MixtureEstimator):
             truth = np.equal.outer(classes, np.arange(n_classes)).astype(float)
             errors.append(np.concatenate(answers) - truth)
         if errors:
-            weights[1:].flat = blend_weights(np.concatenate(errors, axis=1))
+            weights[1:] = blend_weights(np.concatenate(errors, axis=1)).reshape(weights[1:].shape)
         else:
             weights[1, 0] = 1
         self._keep(prior, weights.sum(axis=1), posteriors)

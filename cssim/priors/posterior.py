@@ -227,7 +227,8 @@ class Posterior:
     def _split_gain(self) -> tuple[Array, Array]:
         """The gain in the frame's coordinates, and an (m, m) root of its part outside them."""
         inside = self._gain @ self.frame.axes.T
-        return inside, np.linalg.qr((self._gain - inside @ self.frame.axes).T, mode="r").T
+        outside = self._gain - inside @ self.frame.axes
+        return inside, np.transpose(np.linalg.qr(outside.T, mode="r"))
 
 
 def blended_mean(
