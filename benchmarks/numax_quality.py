@@ -43,7 +43,7 @@ def rivals():
         "Gaussian": cssim.Gaussian(),
     }
     header("Data", "delta", "Convex", "Fewest, gain 4", *others, "Johnson-Lindenstrauss")
-    for name, delta, *_ in CASES:
+    for name, delta in CASES:
         X = data(name)
         ours = [len(cssim.NuMax(delta, objective=o).fit(X).components_) for o in ("trace", "rank")]
         theirs = [rows(designer, X, delta) for designer in others.values()]

@@ -1,18 +1,10 @@
-"""The convex programme beside cvxpy and a prototype, and the search for the fewest rows.
+"""The convex programme beside cvxpy, and the search for the fewest rows.
 
-    python benchmarks/numax_speed.py [cvxpy] [traces] [fewest]
-
-The prototype is a plain Numba version of the factored method, which is not part of cssim. It is
-timed if CSSIM_PROTOTYPE names its file.
+python benchmarks/numax_speed.py [cvxpy] [traces] [fewest]
 """
 
 import functools
-import os
-import runpy
-import shutil
 import sys
-import tempfile
-from pathlib import Path
 
 import numpy as np
 from common import clock, data_dir, header, mnist, row
@@ -20,15 +12,14 @@ from common import clock, data_dir, header, mnist, row
 import cssim
 
 SQUARES = cssim.Square(side=8, grid=True).population.X
-TIMES = "Seconds", "Prototype", "Ratio"
-#: Data, delta, the reference trace and the fewest rows known.
+#: Data and delta.
 CASES = [
-    ("squares", 0.1, 27.58, 13),
-    ("MNIST-800", 0.4, 43.23, 14),
-    ("MNIST-800", 0.2, 63.10, 26),
-    ("MNIST-800", 0.1, 84.18, 43),
-    ("MNIST-4000", 0.4, 62.25, 21),
-    ("MNIST-10000", 0.4, 75.31, 25),
+    ("squares", 0.1),
+    ("MNIST-800", 0.4),
+    ("MNIST-800", 0.2),
+    ("MNIST-800", 0.1),
+    ("MNIST-4000", 0.4),
+    ("MNIST-10000", 0.4),
 ]
 
 
@@ -37,29 +28,6 @@ def data(name):
     if name == "COIL-20":
         return cssim.read_signals(data_dir() / "COIL20.mat", "X", samples_axis=0).X
     return SQUARES if name == "squares" else mnist()[0][: int(name.split("-")[1])].copy()
-
-
-@functools.cache
-def prototype():
-    """Return the prototype's class, compiled, from a copy so that its folder is left alone."""
-    with tempfile.TemporaryDirectory() as folder:
-        copy = shutil.copy(Path(os.environ["CSSIM_PROTOTYPE"]), folder)
-        problem = runpy.run_path(copy)["Problem"]
-        problem(SQUARES).trace(0.4)
-    return problem
-
-
-def prototype_seconds(X, delta, shrink=False):
-    if "CSSIM_PROTOTYPE" not in os.environ:
-        return float("nan")
-
-    def solve():
-        problem = kind(X)
-        W = problem.trace(delta)[0]
-        return problem.shrink(W, delta) if shrink else W
-
-    kind = prototype()
-    return clock(solve, repeats(X))[0]
 
 
 def repeats(X):
@@ -99,25 +67,20 @@ def cvxpy():
 
 
 def traces():
-    header("Data", "delta", "Solver", "Rows", "Trace", "Off reference", "Gap", *TIMES)
-    cases = [(*case[:3], "factored") for case in CASES] + [("COIL-20", 0.2, 113.8, "factored")]
-    for name, delta, reference, solver in cases + [(*case[:3], "admm") for case in CASES[:2]]:
+    header("Data", "delta", "Solver", "Rows", "Trace", "Gap to bound", "Seconds")
+    factored = [(*case, "factored") for case in [*CASES, ("COIL-20", 0.2)]]
+    admm = [(*case, "admm") for case in CASES[:2]]
+    for name, delta, solver in factored + admm:
         seconds, design = timed_fit(data(name), delta, solver=solver)
-        found, beside = design.certificate_, ["", ""]
-        if solver == "factored" and name != "COIL-20":  # on which the prototype stalls
-            theirs = prototype_seconds(data(name), delta)
-            beside = [theirs, f"{theirs / seconds:.1f}x"]
-        shares = f"{found.trace / reference - 1:+.2%}", f"{found.gap:.2%}"
-        row(name, delta, solver, len(design.components_), found.trace, *shares, seconds, *beside)
+        found = design.certificate_
+        row(name, delta, solver, len(design.components_), found.trace, f"{found.gap:.2%}", seconds)
 
 
 def fewest():
-    header("Data", "delta", "Fewest known", "Rows", "Gain", *TIMES)
-    for name, delta, _, known in CASES:
+    header("Data", "delta", "Rows", "Gain", "Seconds")
+    for name, delta in CASES:
         seconds, design = timed_fit(data(name), delta, objective="rank", max_gain=None)
-        theirs = prototype_seconds(data(name), delta, shrink=True)
-        found = len(design.components_), design.certificate_.gain
-        row(name, delta, known, *found, seconds, theirs, f"{theirs / seconds:.1f}x")
+        row(name, delta, len(design.components_), design.certificate_.gain, seconds)
 
 
 if __name__ == "__main__":

@@ -4,14 +4,13 @@ import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
-from inspect import signature
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from cssim.core.bounds import Bounds, Count, NonNegative, Share, Whole, check
-from cssim.core.errors import DesignWarning, InputError
+from cssim.core.errors import DesignWarning, InputError, ParameterWarning
 from cssim.core.linalg import unit_rows
 from cssim.core.parallel import serial_blas
 from cssim.core.registry import register
@@ -244,7 +243,7 @@ class NuMax(PreparedDesigner):
         if not secants.any():
             raise InputError("every secant is zero")
         if self.sampling == "nearest":
-            _warn("sampling='nearest' has no effect, as given secants count only by direction")
+            self._warn_unused(["sampling"], "on given secants, which count only by direction")
         # Each secant becomes a point, which is paired with the origin.
         X = np.vstack([unit_rows(secants), np.zeros(N)])
         pairs = np.column_stack([np.arange(S), np.full(S, S)])
@@ -294,8 +293,7 @@ class NuMax(PreparedDesigner):
             init=getattr(self, "components_", self.init) if self.warm_start else self.init,
             random_state=self.random_state,
         )
-        for message in self._surprises(data):
-            _warn(message)
+        self._warn_about_parameters(data)
 
         # A sweep of truncated designs asks for the same options at every M, and so solves once.
         @cache
@@ -319,62 +317,45 @@ class NuMax(PreparedDesigner):
         """Store a fit's result, and warn if it is less than was asked for."""
         self.components_, self.certificate_ = result
         if not self.certificate_.converged:
-            _warn(f"NuMax has {self.certificate_}")
+            warnings.warn(f"NuMax has {self.certificate_}", DesignWarning, stacklevel=3)
         rank = len(self.components_)
         if self.n_components is not None and rank < self.n_components:
-            _warn(
+            message = (
                 f"the design for delta = {self.certificate_.delta:g} has rank {rank}, "
                 f"so it keeps {rank} rows and not {self.n_components}"
             )
+            warnings.warn(message, DesignWarning, stacklevel=3)
 
-    def _surprises(self, data: TrainingSecants) -> list[str]:
-        """Return a message for each assumed value, and for parameters that have no effect."""
+    def _warn_about_parameters(self, data: TrainingSecants) -> None:
+        """Name each value that is assumed, and each parameter that was set but has no effect."""
         options = self._options()
         selection = data.selection
-        messages = []
         if self.delta is None and self._is_truncated():
-            messages.append(
-                f'objective="rank" needs a delta, so {_DEFAULT_DELTA} was assumed, and that design '
-                "is cut to n_components rows. For the best n_components rows, leave out objective "
-                'or use "worst"'
+            message = (
+                f'NuMax: objective="rank" needs a delta, so {_DEFAULT_DELTA} was assumed, and that '
+                "design is cut to n_components rows. For the best n_components rows, leave out "
+                'objective or use "worst"'
             )
-
-        def unused(names: list[str], where: str) -> None:
-            changed = [name for name in names if self._is_changed(name)]
-            if changed:
-                verb = "has" if len(changed) == 1 else "have"
-                messages.append(f"{' and '.join(changed)} {verb} no effect {where}")
-
+            warnings.warn(message, ParameterWarning, stacklevel=2)
+        if not self._has_delta():
+            self._warn_unused(["solver", "tol"], f"on a {options.name} fit, which has no delta")
         if isinstance(options, LeastSquares | Boosted):
-            unused(["solver", "tol", "max_iter"], f"on a {options.name} fit, which has no delta")
-        if isinstance(options, WorstCase):
-            unused(["solver", "tol"], "on a worst-case fit, which has no delta")
+            self._warn_unused(["max_iter"], f"on a {options.name} fit")
         if not isinstance(options, FewestRows | WorstCase):
-            unused(["max_gain"], 'unless objective is "rank" or "worst"')
+            self._warn_unused(["max_gain"], 'unless objective is "rank" or "worst"')
         if isinstance(options, Boosted):
-            unused(
+            self._warn_unused(
                 ["n_pairs", "sampling", "weights", "bounds"],
                 "on the loss of a boosted fit, which finds its own pairs; boost=0 turns that off",
             )
-            return messages
+            return
         is_listed = selection.kind in ("given", "neighbors")
         if is_listed and selection.n_pairs is None and selection.sampling != "auto":
-            unused(["sampling"], f"on {selection.kind} pairs without n_pairs")
+            self._warn_unused(["sampling"], f"on {selection.kind} pairs without n_pairs")
         if not self.boost and not selection.uses_n_neighbors(fixed_rows=not self._has_delta()):
-            unused(["n_neighbors"], "on these pairs, which are not each point's few nearest")
+            self._warn_unused(["n_neighbors"], "on pairs that are not each point's few nearest")
         all_fixed = self.bounds is not None and not data.constraints.moves_with_delta[LISTED].any()
         if all_fixed and self._has_delta():
             # Beside n_components, a delta still chooses the kind of fit.
             names = ["weights"] if self._is_truncated() else ["delta", "weights"]
-            unused(names, "on the limits, since bounds fixes all of them")
-        return messages
-
-    def _is_changed(self, name: str) -> bool:
-        """Return whether a parameter differs from its default."""
-        default = signature(NuMax).parameters[name].default
-        value = getattr(self, name)
-        return value is not None if default is None else value != default
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, DesignWarning, stacklevel=3)
+            self._warn_unused(names, "on the limits, since bounds fixes all of them")

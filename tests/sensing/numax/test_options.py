@@ -1,6 +1,5 @@
 """How NuMax reads its parameters, and what every kind of fit owes to awkward data."""
 
-import re
 import warnings
 
 import numpy as np
@@ -43,7 +42,7 @@ def test_a_parameter_that_is_named_as_unused_changes_nothing(kind, pairs, name, 
     changed, messages = fit_and_warnings(options | {name: value})
     assert plain.description == kind
     assert not quiet
-    named = any(re.match(f"{name} has no effect", message) for message in messages)
+    named = any(f": {name} has no effect" in message for message in messages)
     same = np.array_equal(plain.components_, changed.components_)
     # A limit on the gain can be in force and yet never be reached.
     idle_limit = name == "max_gain" and kind in ("fewest rows", "worst-case") and not named
@@ -53,7 +52,6 @@ def test_a_parameter_that_is_named_as_unused_changes_nothing(kind, pairs, name, 
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"n_components": 3, "solver": "admm", "tol": 0.1}, "solver and tol have no effect"),
         ({"n_components": 2, "objective": "rank"}, "0.2 was assumed"),
         ({"pairs": PAIRS, "sampling": "nearest"}, "sampling has no effect"),
         ({"pairs": "neighbors", "sampling": "uniform"}, "sampling has no effect"),
