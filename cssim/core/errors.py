@@ -1,4 +1,4 @@
-"""The errors and the warning that cssim raises on purpose."""
+"""The errors and the warnings that cssim raises on purpose."""
 
 
 class InputError(ValueError):
@@ -11,3 +11,7 @@ class InputTypeError(InputError, TypeError):
 
 class DesignWarning(UserWarning):
     """A design is usable but is not all that was asked for; the message says why."""
+
+
+class ParameterWarning(DesignWarning):
+    """A designer's parameter has no effect, or a value had to be assumed for it."""

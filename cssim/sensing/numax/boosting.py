@@ -178,7 +178,10 @@ class Vote:
 
     def hessian_diagonal(self, Y: Array) -> tuple[Array, Array]:
         """Return (r,) and (M,) vectors whose outer product is about half the Hessian's diagonal."""
-        return self.graph.energies(self.Z, np.abs(self.gradient_weights())), np.ones(Y.shape[1])
+        # The energies come from a sample of the edges of nonzero weight. Rounding decides whether
+        # a settled vote has a weight of exactly 0, so the sample must not depend on that.
+        weights = np.abs(self.gradient_weights()) + 1e-30
+        return self.graph.energies(self.Z, weights), np.ones(Y.shape[1])
 
     def gradient(self, Y: Array) -> Array:
         """Return half the gradient with respect to W."""

@@ -107,3 +107,13 @@ def test_units_and_offset_change_no_fit(kind, pairs):
     expected = distortion(X)
     for changed in (1e-9 * X, 200 * X + 1024, 1e12 * (X - 50 * np.arange(8))):
         assert distortion(changed) == pytest.approx(expected, rel=0.02)
+
+
+def test_a_boosted_fit_does_not_amplify_rounding():
+    rng = np.random.default_rng(2)
+    labels = np.arange(400) % 8
+    signals = rng.standard_normal((400, 12)) + 2 * rng.standard_normal((8, 12))[labels]
+    designer = NuMax(n_components=3, pairs="directional", boost=1)
+    expected = designer.fit(signals, labels).components_
+    found = designer.fit(signals / 1e4 - 0.3, labels).components_
+    np.testing.assert_allclose(found, expected, atol=1e-3)
