@@ -1,5 +1,6 @@
 """Jobs in other processes: a local pool, or a Dask cluster."""
 
+import logging
 import math
 import os
 import pickle
@@ -204,9 +205,10 @@ class Cluster(Workers):
         except ImportError:
             raise InputError("a scheduler needs Dask: pip install 'cssim[cluster]'") from None
         try:
-            self._client = self.enter_context(Client(address, set_as_default=False))
+            self._client = Client(address, set_as_default=False)
         except (OSError, ValueError) as error:
             raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None
+        self.callback(self._disconnect)
         self._address = address
         if not self._client.nthreads():
             logger.info("Waiting for a worker to join %s", address, extra={"keep": True})
@@ -244,6 +246,16 @@ class Cluster(Workers):
     def _restart(self) -> None:
         # Dask replaces dead workers itself. Jobs are lost only when the scheduler gives them up.
         raise self._scheduler_lost()
+
+    def _disconnect(self) -> None:
+        """Close the client, without the traceback that it logs if it was trying to reconnect."""
+        dask_log = logging.getLogger("distributed.client")
+        level = dask_log.level
+        dask_log.setLevel(logging.CRITICAL)
+        try:
+            self._client.close()
+        finally:
+            dask_log.setLevel(level)
 
     def _scheduler_lost(self) -> OSError:
         return OSError(
