@@ -172,7 +172,9 @@ def test_a_workbook_is_read_like_its_csv_file(tmp_path):
     X = RNG.normal(size=SPECTRA.shape) * 1000
     frame = pd.DataFrame(X, columns=WAVELENGTHS).assign(tree=TREES, day=pd.Timestamp("2024-05-01"))
     with pd.ExcelWriter(path) as writer:
-        pd.DataFrame().to_excel(writer, sheet_name="Empty")
+        pd.DataFrame(["Picked in", 2024]).to_excel(
+            writer, sheet_name="Read me", index=False, header=False
+        )
         frame.to_excel(writer, sheet_name="Leaves", startrow=2, startcol=1, index=False)
     found = read_signals(path)
     assert_allclose(found.X, X, rtol=1e-15)

@@ -95,6 +95,8 @@ def _read_cell_by_cell(
             value = parse_number(cells[k], mark)
             if value is None and names[k] not in faults:
                 problem = why_not_a_number(cells[k], mark)
+                if line == layout.start and layout.header is None:
+                    problem += ". If this line names the columns, say header: true (--header)"
                 faults[names[k]] = line, f"line {line + 1}, column {names[k]}: {problem}"
             row.append(math.nan if value is None else value)
         rows.append(np.array(row))

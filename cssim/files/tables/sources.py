@@ -2,8 +2,7 @@
 
 import csv
 import io
-from collections.abc import Callable
-from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +15,7 @@ from cssim.files.contents import shortlist
 from cssim.files.extras import import_extra
 from cssim.files.tables.cells import parse_table
 from cssim.files.tables.layout import find_delimiter, find_layout
+from cssim.files.tables.spelling import NUMBER
 from cssim.files.tables.table import Table, TableOptions, distinct_names
 
 
@@ -36,9 +36,20 @@ def read_workbook(path: Path, options: TableOptions) -> Table:
     from python_calamine import CalamineWorkbook
 
     with CalamineWorkbook.from_path(path) as workbook:
-        load = partial(workbook.get_sheet_by_name, load_merged_cells=False)
-        name = _sheet_name(workbook.sheet_names, options.sheet, lambda name: load(name).height > 0)
-        rows = load(name).to_python(skip_empty_area=False)
+        names = workbook.sheet_names
+        if options.sheet is not None:
+            names = [_sheet_name(names, options.sheet)]
+        sheets = {}
+        for name in names:
+            sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
+            sheets[name] = sheet.to_python(skip_empty_area=False)
+    # Sheets of notes beside the one sheet of data raise no question.
+    names = [name for name in names if _has_rows_of_numbers(sheets[name])] or names[:1]
+    if len(names) > 1:
+        raise InputError(
+            f"it has several sheets: {shortlist(names)}. Choose one with sheet (--sheet)"
+        )
+    rows = sheets[names[0]]
     text = io.StringIO()
     writer = csv.writer(text, delimiter="\t", lineterminator="\n")
     writer.writerows(map(_cell_text, row) for row in rows)
@@ -46,16 +57,14 @@ def read_workbook(path: Path, options: TableOptions) -> Table:
     return parse_table(lines, find_layout(lines, "\t", options.header))
 
 
-def _sheet_name(names: list[str], sheet: str | int | None, has_cells: Callable[[str], bool]) -> str:
-    """Return the name of the chosen sheet, or else of the only one that is not empty."""
-    if sheet is None:
-        if len(names) > 1:
-            names = list(filter(has_cells, names)) or names
-        if len(names) > 1:
-            raise InputError(
-                f"it has several sheets: {shortlist(names)}. Choose one with sheet (--sheet)"
-            )
-        return names[0]
+def _has_rows_of_numbers(rows: list[list[Any]]) -> bool:
+    """Say whether more than one of a sheet's rows holds a number, even one stored as text."""
+    with_numbers = (row for row in rows if any(NUMBER.fullmatch(str(cell)) for cell in row))
+    return len(list(islice(with_numbers, 2))) == 2
+
+
+def _sheet_name(names: list[str], sheet: str | int) -> str:
+    """Return the name of the sheet that is given by its name or position."""
     if isinstance(sheet, int) and 0 <= sheet < len(names):
         return names[sheet]
     if str(sheet) in names:
