@@ -3,12 +3,12 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from cssim.core.errors import InputError
+from cssim.core.forking import cached_property
 from cssim.core.memory import require_memory
 from cssim.core.validation import Array, as_labels, as_numbers
 from cssim.files import images, waveforms

@@ -14,7 +14,6 @@ from cssim.files.labels import plain_spelling
 from cssim.files.tables.spelling import parse_number
 from cssim.signals.base import SignalModel
 from cssim.signals.dataset import Dataset
-from cssim.signals.union import Union
 
 
 def match_test_set(train: SignalModel, test: SignalModel, labels: bool = True) -> SignalModel:
@@ -35,12 +34,12 @@ def match_test_set(train: SignalModel, test: SignalModel, labels: bool = True) -
     InputError
         If the test set lacks a column of the training set, or has a class that it lacks.
     """
-    order = _column_order(train, test)
     classes = _converted_labels(train, test) if labels else None
+    if hasattr(test, "members"):
+        return _matched_union(train, test, classes)
+    order = _column_order(train, test)
     if order is None and classes is None:
         return test
-    if isinstance(test, Union) and classes is not None:
-        return Union(test.members, classes.tolist())
     if not isinstance(test, Dataset):
         raise InputError("its classes are not spelled as those of the training signals are")
     matched: Any = copy.copy(test)
@@ -53,6 +52,15 @@ def match_test_set(train: SignalModel, test: SignalModel, labels: bool = True) -
         samples = replace(samples, labels=classes)
     matched._samples = samples
     return matched
+
+
+def _matched_union(train: SignalModel, union: Any, classes: Array | None) -> SignalModel:
+    """Return a `Union` of the matched members, under the converted labels if there are any."""
+    members = [match_test_set(train, member, labels=False) for member in union.members]
+    if classes is None and members == union.members:
+        return union
+    labels = union.labels if classes is None else classes
+    return type(union)(members, labels.tolist())
 
 
 def _column_order(train: SignalModel, test: SignalModel) -> list[int] | None:
@@ -97,8 +105,8 @@ def _converted_labels(train: SignalModel, test: SignalModel) -> Array | None:
 
 def _labels_of(model: SignalModel) -> Array | None:
     """Return the label of each member of a union, or of each signal of a finite model."""
-    if isinstance(model, Union):
-        return model.labels
+    if hasattr(model, "members"):
+        return getattr(model, "labels", None)
     return None if model.population is None else model.population.labels
 
 

@@ -27,7 +27,7 @@ def read_text(path: Path, options: TableOptions) -> Table:
     text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup
     if text is None or "\0" in text:
         raise InputError("it is not a text file; save it as CSV in UTF-8")
-    lines = io.StringIO(text, newline=None).read().split("\n")
+    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
     return parse_table(lines, find_layout(lines, find_delimiter(lines), options.header))
 
 
@@ -120,7 +120,8 @@ def read_parquet(path: Path, options: TableOptions) -> Table:
 
 def _parquet_kind(column: Any) -> str | None:
     """Return what a Parquet column holds, or None if cssim has no use for it."""
-    from pyarrow import compute, types
+    compute = import_extra("pyarrow.compute", "parquet")
+    types = import_extra("pyarrow.types", "parquet")
 
     def is_number(dtype: Any) -> bool:
         return bool(types.is_integer(dtype) or types.is_floating(dtype) or types.is_decimal(dtype))

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 
 from cssim.core.errors import InputError
+from cssim.core.forking import cached_property
 from cssim.core.validation import Array
 from cssim.files.contents import shortlist
 from cssim.files.tables.spelling import parse_number, why_not_a_number
