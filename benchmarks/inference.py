@@ -46,6 +46,16 @@ def square_positions():
         row(M, f"{np.mean(errors < 1e-3):.2%}", f"{errors.max():.1g}")
 
 
+def small_disk_in_a_large_frame():
+    model = Disk(size=128)
+    test = model.draw(200, np.random.default_rng(1))
+    Phi = cssim.Gaussian(4).draw(model.n_features)
+    match = cssim.ManifoldSearch(Phi).fit(model).match(test.X @ Phi.T)
+    errors = np.linalg.norm(match.parameters - test.parameters, axis=1)
+    header("Within 0.001 pixel, no noise", "Converged")
+    row(f"{np.mean(errors < 1e-3):.1%}", f"{match.converged.mean():.1%}")
+
+
 def two_templates(trials=200_000):
     templates = np.array([Disk().render([8, 8]), Square().render([8, 8])])
     header("Noise", "Simulated error", "Closed form")
@@ -63,13 +73,20 @@ def against_the_bound():
     header("snr_db", "RMS error, pixels", "Cramer-Rao bound", "Ratio")
     for snr_db in (0, 10, 20, 30, 40):
         sensor = Acquisition(gaussians(16)[0], test.X, snr_db)
-        found = ParameterEstimator(sensor.Phi).fit(model).predict(sensor.measure(test.X))
+        estimator = ParameterEstimator(sensor.Phi, *sensor.variances).fit(model)
+        found = estimator.predict(sensor.measure(test.X))
         error = np.sqrt(np.mean((found - test.parameters) ** 2))
         bound = np.sqrt(cramer_rao(sensor.Phi, model, test.parameters, *sensor.variances).mean())
         row(snr_db, error, bound, error / bound)
 
 
 if __name__ == "__main__":
-    for table in disk_against_square, square_positions, two_templates, against_the_bound:
+    for table in (
+        disk_against_square,
+        square_positions,
+        small_disk_in_a_large_frame,
+        two_templates,
+        against_the_bound,
+    ):
         table()
         print()

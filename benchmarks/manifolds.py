@@ -82,10 +82,11 @@ def refinement(name, model, M, noise, peer_count=200):
             for y, start in zip(Y, starts, strict=False)
         ]
     )
+    residuals = match.residual * (noise or 1)  # They were whitened.
     no_worse = np.array(
         [
             residual <= np.linalg.norm(fit.fun) * 1.0001 + 1e-7
-            for residual, fit in zip(match.residual, fits, strict=False)
+            for residual, fit in zip(residuals, fits, strict=False)
             if (fit.x == fit.x.clip(*model.bounds.T)).all()  # SciPy's fastest method has no bounds
         ]
     )

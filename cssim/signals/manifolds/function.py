@@ -10,7 +10,8 @@ from cssim.core.forking import ForkSafeLock
 from cssim.core.validation import Array, as_numbers
 from cssim.signals.manifolds.base import Manifold
 
-_one_caller = ForkSafeLock()  # a user's function need not be safe in threads
+#: A user's function need not be safe in threads, so one thread calls it at a time.
+_one_caller = ForkSafeLock()
 
 
 class FunctionManifold(Manifold):
@@ -27,6 +28,12 @@ class FunctionManifold(Manifold):
         The parameters whose two bounds give the same signal.
     vectorized : bool
         Whether `function` takes arrays of shape (n,) and returns n signals, which is faster.
+
+    Examples
+    --------
+    >>> line = FunctionManifold(lambda slope: slope * np.arange(3), {"slope": (0, 1)})
+    >>> line.render(0.5).tolist()
+    [0.0, 0.5, 1.0]
     """
 
     def __init__(
@@ -38,10 +45,13 @@ class FunctionManifold(Manifold):
     ) -> None:
         super().__init__((), bounds)
         periodic = (periodic,) if isinstance(periodic, str) else periodic
-        if unknown := set(periodic) - set(bounds):
+        unknown = set(periodic) - set(bounds)
+        if unknown:
             raise InputError(f"periodic names {sorted(unknown)}, which are not among the bounds")
         self.periodic = np.array([name in periodic for name in bounds])
-        self.function, self.vectorized = function, vectorized
+        self.function = function
+        self.vectorized = vectorized
+        # Three signals from inside the box show the shape and the type.
         probe = self._call(np.linspace(self.bounds[:, 0], self.bounds[:, 1], 5)[1:-1])
         self.shape = probe.shape[1:] or (1,)
         self.dtype = complex if np.iscomplexobj(probe) else float
@@ -49,7 +59,7 @@ class FunctionManifold(Manifold):
     def _call(self, parameters: Array) -> Array:
         def call(values: Array) -> Array:
             named = dict(zip(self.parameter_names, values, strict=True))
-            return np.array(self.function(**named))  # a copy, as it may reuse its array
+            return np.array(self.function(**named))  # A copy, as it may reuse its array.
 
         with _one_caller:
             made = call(parameters.T.copy()) if self.vectorized else list(map(call, parameters))
