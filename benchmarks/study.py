@@ -41,11 +41,12 @@ def grid(sparsity):
 
 
 def successes(folder):
-    with Path(folder, "results.csv").open() as file:
+    with Path(folder, "results.csv").open(encoding="utf-8-sig") as file:
         return [float(line["mean"]) for line in csv.DictReader(file) if line["metric"] == "success"]
 
 
 def ours(trials, sparsity=8, cores=None):
+    """Return the seconds, the peak megabytes and the success rates of the study in cssim."""
     dictionary = {"kind": "identity", "size": 256}
     scenario = {
         "signal": {"kind": "sparse", "sparsity": sparsity, "dictionary": dictionary},
@@ -55,12 +56,14 @@ def ours(trials, sparsity=8, cores=None):
         "trials": trials,
     }
     with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder, "omp.yaml")).write_text(json.dumps(scenario))
+        path = Path(folder, "omp.yaml")
+        path.write_text(json.dumps(scenario))
         return *measure(["-m", "cssim", "run", path, "--out", folder], cores), successes(folder)
 
 
 def speed(sparsity="8"):
-    sparsity, script = int(sparsity), Path(__file__).with_name("omp_study_plain.py")
+    sparsity = int(sparsity)
+    script = Path(__file__).with_name("omp_study_plain.py")
     seconds, _, found = min(ours(10_000, sparsity) for _ in range(3))
     with tempfile.TemporaryDirectory() as folder:
         plain, _ = measure([script, folder, 10_000, sparsity, *grid(sparsity)])
@@ -72,10 +75,12 @@ def speed(sparsity="8"):
 def scaling(*counts):
     header("trials a point", "one core, s", "two cores, s", "ratio", "one core, MB", "two, MB")
     for trials in map(int, counts or (10_000, 1_000_000)):
-        turns = [[ours(trials, cores=k) for k in (1, 2)] for _ in range(3 if trials < 1e5 else 1)]
-        (one, memory, first), (two, largest, second) = map(min, zip(*turns, strict=True))
-        assert first == second
-        row(f"{trials:,}", one, two, one / two, round(memory), round(largest))
+        repeats = range(3 if trials < 100_000 else 1)
+        seconds_1, megabytes_1, rates_1 = min(ours(trials, cores=1) for _ in repeats)
+        seconds_2, megabytes_2, rates_2 = min(ours(trials, cores=2) for _ in repeats)
+        assert rates_1 == rates_2
+        ratio = seconds_1 / seconds_2
+        row(f"{trials:,}", seconds_1, seconds_2, ratio, round(megabytes_1), round(megabytes_2))
 
 
 if __name__ == "__main__":

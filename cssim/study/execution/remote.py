@@ -157,7 +157,8 @@ class Pool(Workers):
 
     def _submit(self, jobs: bytes, source: Source, shared: Mapping[str, Any]) -> Future[Answer]:
         files = {key: self._file(key, item) for key, item in shared.items()}
-        return self._executor.submit(_run_in_pool, jobs, self._file(source.key, source), files)
+        source_file = self._file(source.key, source)
+        return self._executor.submit(_run_in_pool, code_version(), jobs, source_file, files)
 
     def _file(self, key: str, value: Any) -> Path:
         if key not in self._files:
@@ -190,7 +191,9 @@ _load_source = lru_cache(maxsize=2)(_load)
 _load_shared = lru_cache(maxsize=16)(_load)
 
 
-def _run_in_pool(jobs: bytes, source: Path, files: dict[str, Path]) -> Answer:
+def _run_in_pool(version: str, jobs: bytes, source: Path, files: dict[str, Path]) -> Answer:
+    if version != code_version():
+        raise RuntimeError("cssim has been changed since it was imported; restart Python")
     shared = {key: _load_shared(path) for key, path in files.items()}
     return _run_bundle(jobs, _load_source(source), shared)
 
