@@ -1,10 +1,7 @@
 """What a task can show besides its metrics. These are data; the report draws them."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any, get_args
-
-import numpy as np
+from typing import get_args
 
 from cssim.core.validation import Array
 
@@ -50,29 +47,3 @@ class Curve:
 
 Picture = Montage | Histogram | Curve
 _KINDS = {kind.__name__: kind for kind in get_args(Picture)}
-
-
-def flatten(pictures: Iterable[Picture]) -> tuple[list[dict[str, Any]], list[Array]]:
-    """Split pictures into JSON data and the arrays to which that refers by number."""
-    arrays: list[Array] = []
-
-    def encode(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {str(name): encode(item) for name, item in value.items()}
-        if isinstance(value, str | bool):
-            return value
-        arrays.append(np.asarray(value))
-        return len(arrays) - 1
-
-    return [{"type": type(p).__name__} | encode(vars(p)) for p in pictures], arrays
-
-
-def restore(data: list[dict[str, Any]], arrays: list[Array]) -> list[Picture]:
-    """Return the pictures that `flatten` split."""
-
-    def decode(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {name: decode(item) for name, item in value.items()}
-        return value if isinstance(value, str | bool) else arrays[value]
-
-    return [_KINDS[fields.pop("type")](**fields) for fields in map(decode, data)]
