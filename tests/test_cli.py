@@ -97,6 +97,18 @@ def test_design_then_check(cli):
     assert cli("design data.npy --delta 0.3 --warm-start phi.npz --out warm.npz")[0] == 0
 
 
+def test_columns_of_a_table_are_chosen_without_editing_it(cli):
+    X = np.load("data.npy")[:, :4]
+    np.savetxt("table.csv", X, delimiter=",", header="a,b,c,d", comments="")
+    assert (
+        cli("design table.csv --columns b:d --header --method pca --rows 2 --out phi.npy")[0] == 0
+    )
+    Phi = cssim.PCA(2).fit(X[:, 1:]).components_
+    assert np.allclose(np.load("phi.npy"), Phi)
+    worst = cssim.distortion(Phi, X[:, 1:]).worst
+    assert f"worst distortion {worst:.4f}" in cli("check phi.npy table.csv --drop a")[1]
+
+
 def test_a_name_may_begin_with_a_tilde(cli):
     Path("data.npy").rename("~data.npy")
     assert cli("design ~data.npy --method pca --rows 2 --out ~phi.npy")[0] == 0

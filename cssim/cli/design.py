@@ -40,12 +40,10 @@ class Outcome:
     complete: bool = True
 
 
-def read_data(
-    path: Path, key: str | None, samples_axis: int | None, labels: str | None
-) -> FileSignals:
-    """Read signals, and say what they are."""
+def read_data(path: Path, *choices: Any, **table_choices: Any) -> FileSignals:
+    """Read signals as `cssim.read_signals` does, and say what they are."""
     watch_compiler()
-    data = read_signals(path, key, samples_axis, labels)
+    data = read_signals(path, *choices, **table_choices)
     logger.info("%s: %s", path, data.description, extra={"keep": True})
     return data
 

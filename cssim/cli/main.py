@@ -30,6 +30,14 @@ app = Typer(
 Data = Annotated[Path, Argument(metavar="DATA", help="A file of signals, or a folder of images.")]
 Key = Annotated[str | None, Option(help="The array, in a file that holds several.")]
 Axis = Annotated[int | None, Option(help="The axis that runs over the signals.")]
+Columns = Annotated[
+    str | None, Option(help="The columns of a table that hold the signal: a,b or first:last.")
+]
+Drop = Annotated[str | None, Option(help="The columns of a table to leave out.")]
+Header = Annotated[
+    bool | None, Option("--header/--no-header", help="Whether a table's first row holds names.")
+]
+Sheet = Annotated[str | None, Option(help="The sheet of a workbook.")]
 Overrides = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Set a key; may be repeated.")
 ]
@@ -104,6 +112,10 @@ def design(
     overrides: Overrides = None,
     key: Key = None,
     samples_axis: Axis = None,
+    columns: Columns = None,
+    drop: Drop = None,
+    header: Header = None,
+    sheet: Sheet = None,
     labels: Annotated[str | None, Option(help="A file of labels, or a key of DATA.")] = None,
     force: Annotated[bool, Option("--force", help="Replace an existing output.")] = False,
 ) -> None:
@@ -120,7 +132,9 @@ def design(
         "max_time": max_time,
     }
     with terminal.showing_progress():
-        signals = read_data(data, key, samples_axis, labels)
+        signals = read_data(
+            data, key, samples_axis, labels, columns=columns, drop=drop, header=header, sheet=sheet
+        )
         outcome = make_design(signals, method, options, overrides or (), warm_start, out, force)
     print(*outcome.lines, sep="\n")
     raise Exit(0 if outcome.complete else 1)
@@ -133,13 +147,19 @@ def check(
     delta: Annotated[float | None, Option(help="The tolerance.  [default: the design's]")] = None,
     key: Key = None,
     samples_axis: Axis = None,
+    columns: Columns = None,
+    drop: Drop = None,
+    header: Header = None,
+    sheet: Sheet = None,
 ) -> None:
     """Measure a design on all secants of a file of signals."""
     from cssim.cli import terminal
     from cssim.cli.design import check_design, read_data
 
     with terminal.showing_progress():
-        signals = read_data(data, key, samples_axis, None)
+        signals = read_data(
+            data, key, samples_axis, columns=columns, drop=drop, header=header, sheet=sheet
+        )
         outcome = check_design(design, signals, delta)
     print(*outcome.lines, sep="\n")
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from cssim import InputError
 from cssim.cli import reference
 from cssim.study.run import plan_study
-from cssim.study.scenario import yaml_tree as document
+from cssim.study.scenario import yaml_tree
 from cssim.study.scenario.catalogue import load_catalogue
 from cssim.study.scenario.schema import Range
 from cssim.study.scenario.shipped import shipped
@@ -188,8 +188,8 @@ def test_the_json_schema_takes_the_shipped_scenarios_and_refuses_faults():
     schema = json.loads(json.dumps(reference.json_schema(load_catalogue())))
     validator = jsonschema.Draft202012Validator(schema)
     for path in shipped().values():
-        validator.validate(document.read_file(path)[0].plain())
-    good = document.read_text(BASE, "base")[0].plain()
+        validator.validate(yaml_tree.read_file(path)[0].plain())
+    good = yaml_tree.read_text(BASE, "base")[0].plain()
     for fault in ({"trails": 1}, {"task": "dance"}, {"sensing": [{"kind": "pca", "on": 1}]}):
         assert not validator.is_valid(good | fault)
 

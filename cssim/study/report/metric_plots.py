@@ -177,10 +177,14 @@ def _draw_bands(bands: list[tuple[Axes, Array, Array, Array, str]]) -> None:
     if not bands:
         return
     shared = bands[0][0]
+    bottom_of_curves = shared.get_ylim()[0]
     for _, x, low, high, _ in bands:
         shared.update_datalim(np.column_stack([np.tile(x, 2), np.r_[low, high]]), updatex=False)
     shared.autoscale_view(scalex=False)
-    bottom, top = shared.set_ylim(shared.get_ylim())
+    bottom, top = shared.get_ylim()
+    if shared.get_yscale() == "log":  # A lower end near zero would squeeze the curves together.
+        bottom = max(bottom, bottom_of_curves / 10)
+    shared.set_ylim(bottom, top)
     for axes, x, low, high, colour in bands:
         ends = np.clip([low, high], bottom, top)
         if len(x) == 1:

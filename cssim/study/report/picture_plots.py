@@ -93,7 +93,7 @@ def _draw_montages(figure: Figure, group: list[DesignPicture]) -> Figure:
     strips = list(group[0].picture.rows.values())
     are_images = strips[0].ndim > 2
     if len(strips) == 1:
-        size = (2.6, 2.9)
+        size = (2.7, 2.9)
         columns = 4 if len(group) in (4, 7, 8) else 3
     else:
         size = _size_of_strips(strips)

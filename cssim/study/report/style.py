@@ -111,9 +111,9 @@ def panels(
     """Size a figure for `count` panels, each of `size` inches with its labels, and return them."""
     columns = min(count, columns or (2 if count == 4 else 3))
     rows = math.ceil(count / columns)
-    width, height = size or ((5.6, 4.0) if count == 1 else (3.7, 3.2))
+    width, height = size or ((5.8, 4.1) if count == 1 else (3.9, 3.3))
     figure.set_size_inches(columns * width, rows * height)
-    figure.set_layout_engine("constrained")
+    figure.set_layout_engine("constrained", w_pad=0.12, h_pad=0.08)
     grid = figure.add_gridspec(rows, columns)
     return [figure.add_subplot(grid[index]) for index in range(count)]
 

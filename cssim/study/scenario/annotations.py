@@ -12,19 +12,36 @@ from cssim.core.bounds import describe, members_of
 from cssim.study.scenario.catalogue import parameters_of, role_of
 
 _SCALARS = {bool: "true or false", int: "a whole number", float: "a number", complex: "a number"}
-_LISTS = (list, tuple, collections.abc.Sequence, collections.abc.Iterable)
-_MAPPINGS = (dict, collections.abc.Mapping)
+_FORMS = {
+    NoneType: "null",
+    Literal: "choice",
+    list: "list",
+    tuple: "list",
+    collections.abc.Sequence: "list",
+    collections.abc.Iterable: "list",
+    dict: "mapping",
+    collections.abc.Mapping: "mapping",
+    Path: "path",
+    os.PathLike: "path",
+    str: "text",
+    Any: "any",
+}
+_FORMS_IN_WORDS = {"null": "", "text": "text", "object": "an object from Python", "any": "anything"}
 
 
 def options_of(annotation: Any) -> list[Any]:
-    """Return the members of a union. What a scenario cannot spell out becomes ``Any``."""
+    """Return the members of a union, with arrays as lists. No annotation at all means ``Any``."""
     if annotation is inspect.Parameter.empty or isinstance(annotation, str):
         return [Any]
     return [list[Any] if _is_array(option) else option for option in members_of(annotation)]
 
 
-def shape_of(option: Any) -> str:
-    """Return how a member of a union is written: "scalar", "list", "component" and so on."""
+def form_of(option: Any) -> str:
+    """Return how a member of a union is written in a scenario.
+
+    That is "null", "choice", "list", "mapping", "record" (the fields of a dataclass),
+    "component", "scalar", "path", "text" or "any"; or "object" if only Python can give it.
+    """
     origin = get_origin(option) or option
     if origin is Annotated or origin in _SCALARS:
         return "scalar"
@@ -32,32 +49,39 @@ def shape_of(option: Any) -> str:
         return "component"
     if dataclasses.is_dataclass(option):
         return "record"
-    if origin in _LISTS or origin in _MAPPINGS:
-        return "list" if origin in _LISTS else "mapping"
-    names = {NoneType: "null", Literal: "choice", Path: "path", os.PathLike: "path", str: "text"}
-    return names.get(origin, "any" if option is Any else "object")
+    return _FORMS.get(origin, "object")
 
 
-def wanted(annotation: Any) -> str:
-    """Return in words what a scenario may give for an annotation."""
-    return " or ".join(dict.fromkeys(filter(None, map(_wanted, options_of(annotation)))))
+def scalar_type(option: Any) -> type:
+    """Return the type of a scalar without its range: int for ``Count``."""
+    return get_args(option)[0] if get_origin(option) is Annotated else option
 
 
-def _wanted(option: Any) -> str:
-    shape = shape_of(option)
-    if shape == "scalar":
-        return describe(option) or _SCALARS.get((get_args(option) or [option])[0], "a value")
-    if shape == "choice":
-        return " or ".join(map(repr, get_args(option)))
-    if shape == "record":
+def in_words(annotation: Any) -> str:
+    """Return what a scenario may give for an annotation, such as "text or a list"."""
+    phrases = dict.fromkeys(map(_option_in_words, options_of(annotation)))
+    return " or ".join(phrase for phrase in phrases if phrase)
+
+
+def _option_in_words(option: Any) -> str:
+    form = form_of(option)
+    arguments = get_args(option)
+    if form == "scalar":
+        return describe(option) or _SCALARS.get(scalar_type(option), "a value")
+    if form == "choice":
+        return " or ".join(map(repr, arguments))
+    if form == "record":
         return "{" + ", ".join(parameters_of(option)) + "}"
-    if shape == "component":
+    if form == "component":
         return f"a {role_of(option)}"
-    if shape == "list" and (inner := get_args(option)[:1]) and inner[0] is not Any:
-        return f"a list (each {wanted(inner[0])})"
-    words = {"null": "", "text": "text", "object": "an object from Python", "any": "anything"}
-    return words.get(shape, f"a {shape}")
+    if form == "list" and arguments and arguments[0] is not Any:
+        return f"a list (each {in_words(arguments[0])})"
+    return _FORMS_IN_WORDS.get(form, f"a {form}")
 
 
 def _is_array(option: Any) -> bool:
     return getattr(get_origin(option) or option, "__name__", "") in ("ndarray", "NDArray")
+
+
+shape_of = form_of
+wanted = in_words

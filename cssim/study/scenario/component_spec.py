@@ -47,7 +47,7 @@ class Spec:
         return {name: item.default for name, item in known.items()} | self.given
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Count as the component and its arguments alone in a fingerprint."""
+        """Pickle only the component and its arguments, so that a fingerprint ignores the place."""
         return tuple, ([self.component, sorted(self.arguments.items())],)
 
     def build(self) -> Any:

@@ -7,18 +7,22 @@ from typing import Any
 from cssim.core.errors import InputError
 from cssim.study.scenario.yaml_tree import Node
 
+_MOST_LINES = 30
+
 
 class Problems(InputError):
     """Every fault of a scenario, one a line."""
 
     def __init__(self, *lines: str) -> None:
         self.lines = list(dict.fromkeys(lines))
-        more = [f"... and {len(self.lines) - 30} more"] * (len(self.lines) > 30)
-        super().__init__("\n".join(self.lines[:30] + more))
+        shown = self.lines[:_MOST_LINES]
+        if len(self.lines) > _MOST_LINES:
+            shown.append(f"... and {len(self.lines) - _MOST_LINES} more")
+        super().__init__("\n".join(shown))
 
 
 def problem(node: Node, key: str, message: str) -> Problems:
-    """Return an error at a node."""
+    """Return an error that starts with the file and line of a node, and with its key."""
     return Problems(": ".join(filter(None, [node.place, key, message])))
 
 
@@ -26,14 +30,15 @@ def nearest(name: str, valid: Iterable[str]) -> str:
     """Return a hint: the nearest valid name, or all of them."""
     valid = list(valid)
     close = difflib.get_close_matches(name.lower(), valid, n=1)
-    return (
-        f"did you mean {close[0]!r}?" if close else f"the choices are {', '.join(valid) or 'none'}"
-    )
+    if close:
+        return f"did you mean {close[0]!r}?"
+    return f"the choices are {', '.join(valid) or 'none'}"
 
 
 def gather(*checks: Callable[[], Any]) -> list[Any]:
     """Return the results of all checks, or raise the problems of all of them together."""
-    results, lines = [], list[str]()
+    results = []
+    lines: list[str] = []
     for check in checks:
         try:
             results.append(check())

@@ -16,13 +16,15 @@ def shipped() -> dict[str, Path]:
 
 def locate(scenario: AnyPath) -> Path:
     """Return the file of a scenario that is given as a path or as a shipped name."""
-    name, path = os.fspath(scenario), as_path(scenario)
-    if os.path.isfile(path):  # noqa: PTH113  (it never raises)
+    name = os.fspath(scenario)
+    path = as_path(scenario)
+    if os.path.isfile(path):  # noqa: PTH113  (Path.is_file raises on some names)
         return path
-    if name.lower() in (known := shipped()):
+    known = shipped()
+    if name.lower() in known:
         return known[name.lower()]
-    beside = [str(file) for file in Path().glob("*.y*ml")]
-    close = difflib.get_close_matches(name, [*beside, *known], n=1)
+    in_this_folder = [str(file) for file in Path().glob("*.y*ml")]
+    close = difflib.get_close_matches(name, [*in_this_folder, *known], n=1)
     hint = f"did you mean {close[0]!r}?" if close else "`cssim list` names those"
     raise InputError(f"{name} is neither a file nor a shipped scenario; {hint}")
 
@@ -30,10 +32,10 @@ def locate(scenario: AnyPath) -> Path:
 def write_starter(name: str, like: str | None, force: bool) -> Path:
     """Write ``name.yaml``: the commented starter, or a copy of the scenario `like`."""
     source = locate(like) if like else Path(__file__).with_name("starter.yaml")
-    path = check_output(
-        name if name.lower().endswith((".yaml", ".yml")) else f"{name}.yaml", [source], force
-    )
+    has_suffix = name.lower().endswith((".yaml", ".yml"))
+    path = check_output(name if has_suffix else f"{name}.yaml", [source], force)
     lines = source.read_bytes().splitlines(keepends=True)
-    with atomic_write(path) as temporary:  # without a name of its own, it takes the file's
+    # The copy gets no name of its own, so that it is called after its file.
+    with atomic_write(path) as temporary:
         temporary.write_bytes(b"".join(line for line in lines if not line.startswith(b"name:")))
     return path

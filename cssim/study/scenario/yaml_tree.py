@@ -15,6 +15,7 @@ MAX_BYTES = 250_000
 MAX_VALUES = 200_000
 MAX_DEPTH = 32
 _TAG = "tag:yaml.org,2002:"
+#: The tags of scalars that become numbers, booleans or None, and the only other tags allowed.
 _TYPED = {_TAG + name for name in ("int", "float", "bool", "null")}
 _UNTYPED = {_TAG + name for name in ("str", "timestamp", "value", "merge", "seq", "map")}
 
@@ -72,16 +73,21 @@ def read_file(path: Path) -> tuple[Node, list[str]]:
 def read_text(
     content: str | bytes, source: str, folder: Path = Path(), lines: bool = False
 ) -> tuple[Node, list[str]]:
-    """Return YAML 1.2 text as nodes, and a message for each repeated key."""
+    """Return YAML 1.2 text as nodes, and a message for each repeated key.
+
+    Messages call the text `source`, and give line numbers if `lines`.
+    """
     if len(content) > MAX_BYTES:
         raise InputError(f"{source} is larger than a scenario's limit of {MAX_BYTES:,} bytes")
-    yaml, repeated, budget = YAML(typ="safe", pure=True), [], _Budget(source)
+    yaml = YAML(typ="safe", pure=True)
+    limits = _Limits(source)
+    repeated = []
 
     def where(node: Any) -> str:
         return f"{source}:{node.start_mark.line + 1}" if lines else source
 
     def convert(node: Any, depth: int, place: str) -> Node:
-        budget.spend(depth)
+        limits.count_value(depth)
         if node.tag not in _TYPED | _UNTYPED:
             raise InputError(f"{place}: the YAML tag {node.tag} is not allowed in a scenario")
         if isinstance(node, SequenceNode):
@@ -90,7 +96,7 @@ def read_text(
             return Node(mapping(node, depth), None, place, folder)
         try:
             value = yaml.constructor.construct_object(node) if node.tag in _TYPED else node.value
-        except (ValueError, KeyError):  # such as 0x_, which only looks like a number
+        except (ValueError, KeyError):  # Text such as 0x_ only looks like a number.
             value = node.value
         return Node(value, node.value, place, folder)
 
@@ -101,34 +107,38 @@ def read_text(
             if not isinstance(key.value, str):
                 raise InputError(f"{where(key)}: a key must be a name, not a list or a mapping")
             item = convert(child, depth + 1, where(key))
-            if key.tag == _TAG + "merge":
+            if key.tag == _TAG + "merge":  # The key << copies the keys of other mappings.
                 for base in item.value if isinstance(item.value, list) else [item]:
                     merged = base.fields() | merged
-            elif own.setdefault(key.value, item) is not item:
+            elif key.value in own:
                 first = own[key.value].place
                 repeated.append(f"{item.place}: the key {key.value!r} is repeated, from {first}")
+            else:
+                own[key.value] = item
         return merged | own
 
     try:
         root = yaml.compose(content)
     except RecursionError:
-        raise budget.too_deep from None
-    except (YAMLError, AssertionError) as error:  # ruamel asserts on an unknown %YAML version
+        raise limits.too_deep from None
+    except (YAMLError, AssertionError) as error:  # ruamel asserts on an unknown %YAML version.
         mark = getattr(error, "problem_mark", None)
         place = f"{source}:{mark.line + 1}" if mark and lines else source
         problem = " ".join(str(getattr(error, "problem", None) or error).split())
         if isinstance(content, bytes) and "\xa0".encode() in content:
             problem += "; the file has no-break spaces, as from a web page: type plain ones"
         raise InputError(f"{place}: not valid YAML in UTF-8: {problem}") from None
-    return convert(root, 0, where(root)) if root else Node(None, place=source), repeated
+    if root is None:
+        return Node(None, place=source), repeated
+    return convert(root, 0, where(root)), repeated
 
 
 def from_python(scenario: Any) -> Node:
     """Return nodes for a dict, which may hold components as objects."""
-    budget = _Budget("the scenario")
+    limits = _Limits("the scenario")
 
     def convert(value: Any, depth: int) -> Node:
-        budget.spend(depth)
+        limits.count_value(depth)
         if isinstance(value, np.generic) or (isinstance(value, np.ndarray) and value.ndim < 2):
             value = value.tolist()
         if isinstance(value, Mapping):
@@ -143,14 +153,14 @@ def from_python(scenario: Any) -> Node:
 def label_of(entry: Node) -> str:
     """Return the name of an entry of ``sensing``: its label, or else its kind."""
     fields = entry.fields()
-    if "label" in fields and (label := fields["label"].text):
+    label = fields["label"].text if "label" in fields else None
+    if label:
         return label
     kind = fields.get("kind", entry).value
     if isinstance(kind, np.ndarray):
         return "matrix"
-    return (
-        kind if isinstance(kind, str) else getattr(kind, "__name__", type(kind).__name__)
-    ).lower()
+    name = kind if isinstance(kind, str) else getattr(kind, "__name__", type(kind).__name__)
+    return name.lower()
 
 
 def assign(root: Node, key: str, new: Node) -> Node:
@@ -159,12 +169,13 @@ def assign(root: Node, key: str, new: Node) -> Node:
     An item of a list is named by its label, its kind or its index from 0; ``*`` is all of them.
     """
     if key.count(".") > MAX_DEPTH:
-        raise _Budget(new.place).too_deep
+        raise _Limits(new.place).too_deep
 
     def descend(node: Node, rest: str, done: str) -> Node:
+        """Set the `rest` of the key in a node, which the part that is `done` has led to."""
         if not rest:
             return new
-        if isinstance(node.value, list) or done == "sensing.":
+        if isinstance(node.value, list) or done == "sensing.":  # One design needs no list.
             items = list(node.value) if isinstance(node.value, list) else [node]
             head, chosen = _choose(items, rest)
             if not chosen:
@@ -174,6 +185,7 @@ def assign(root: Node, key: str, new: Node) -> Node:
                 items[index] = descend(items[index], rest[len(head) + 1 :], f"{done}{head}.")
             return replace(node, value=items)
         fields = node.fields()
+        # The keys of a sweep are themselves dotted.
         head = rest if done == "sweep." else rest.partition(".")[0]
         child = fields.get(head, new.holding(None))
         fields[head] = descend(child, rest[len(head) + 1 :], f"{done}{head}.")
@@ -185,24 +197,25 @@ def assign(root: Node, key: str, new: Node) -> Node:
 def _choose(items: list[Node], key: str) -> tuple[str, list[int]]:
     """Return the start of a dotted key that names items, and their indices."""
     labels = [label_of(item) for item in items]
-    for fold in (str, str.lower):
-        for label in sorted(labels, key=len, reverse=True):  # a label may hold dots
+    for fold in (str, str.lower):  # An exact match comes before one in another letter case.
+        for label in sorted(labels, key=len, reverse=True):  # A label may hold dots.
             if fold(key + ".").startswith(fold(label + ".")):
                 return label, [k for k, other in enumerate(labels) if other == label]
     head = key.partition(".")[0]
     return head, [k for k in range(len(items)) if head in ("*", str(k))]
 
 
-class _Budget:
+class _Limits:
     """Counts values as aliases expand, so that a small file cannot become a huge scenario."""
 
     def __init__(self, source: str) -> None:
-        self.source, self.left = source, MAX_VALUES
+        self.source = source
+        self.left = MAX_VALUES
         self.too_deep = InputError(
             f"{source} is nested deeper than the limit of {MAX_DEPTH} levels"
         )
 
-    def spend(self, depth: int) -> None:
+    def count_value(self, depth: int) -> None:
         self.left -= 1
         if depth > MAX_DEPTH:
             raise self.too_deep
