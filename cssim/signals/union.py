@@ -11,6 +11,7 @@ from cssim.core.validation import Array
 from cssim.signals.base import Samples, SignalModel
 from cssim.signals.dataset import as_model
 from cssim.signals.manifolds.base import Manifold
+from cssim.signals.matching import match_test_set
 
 
 @register("signal", "union")
@@ -41,6 +42,8 @@ class Union(SignalModel):
             raise InputError("a union needs at least one member")
         if labels is not None and len(labels) != len(members):
             raise InputError(f"a union of {len(members)} members has {len(labels)} labels")
+        # Tables may list the same named columns in different orders.
+        members = [match_test_set(members[0], member, labels=False) for member in members]
         if len({member.shape for member in members}) > 1:
             shapes = ", ".join(str(member.shape) for member in members)
             raise InputError(f"the members of a union must have one shape, but have {shapes}")
@@ -51,6 +54,7 @@ class Union(SignalModel):
         self.members = members
         self.labels = np.arange(len(members)) if labels is None else np.array(labels)
         self.shape = members[0].shape
+        self.feature_names = getattr(members[0], "feature_names", None)
         self.remarks = "".join(dict.fromkeys(member.remarks for member in members))
         self.default_train = max(member.default_train for member in members)
         offsets = {member.offset for member in members}

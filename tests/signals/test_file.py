@@ -89,3 +89,10 @@ def test_text_labels_match_the_numbered_classes_of_an_endless_model():
     assert match_test_set(train, train) is train
     labelled = match_test_set(Dataset(pictures, ["0", "1", "1", "0"]), train)
     assert set(labelled.draw(9, np.random.default_rng(0)).labels) == {"0", "1"}
+
+
+def test_the_members_of_a_union_are_matched_by_name(table):
+    backwards = FRAME.iloc[:, ::-1]
+    assert_array_equal(cssim.Union([table(FRAME), table(backwards)]).population.X, [*X, *X])
+    test = cssim.Union([table(backwards), table(backwards)])
+    assert_array_equal(match_test_set(table(FRAME), test).population.X, [*X, *X])
