@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from sklearn.base import clone
 
 from cssim import Gaussian, InputError, ManifoldSearch
+from cssim.reconstruction.manifold_search import ManifoldSolver
 from cssim.signals.manifolds.moving_image import MovingImage
 from cssim.signals.manifolds.pulses import Chirp, Pulse
 from cssim.signals.manifolds.radar import SimulatedRadar
@@ -113,3 +114,8 @@ def test_converged_means_that_the_given_noise_explains_the_residual(model):
     assert ManifoldSearch(Phi, variance).fit(model).match(Y + noise).converged.mean() > 0.98
     assert not ManifoldSearch(Phi, variance / 400).fit(model).match(Y + noise).converged.any()
     assert not ManifoldSearch(Phi).fit(model).match(Y + noise).converged.any()
+
+
+def test_a_solver_without_starts_is_refused_when_it_is_made():
+    with pytest.raises(InputError, match="n_starts"):
+        ManifoldSolver(n_starts=0)
