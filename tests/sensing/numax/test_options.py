@@ -111,8 +111,8 @@ def test_units_and_offset_change_no_fit(kind, pairs):
 
 def test_a_boosted_fit_does_not_amplify_rounding():
     rng = np.random.default_rng(2)
-    labels = np.arange(400) % 8
-    signals = rng.standard_normal((400, 12)) + 2 * rng.standard_normal((8, 12))[labels]
+    labels = np.arange(400) % 40
+    signals = rng.standard_normal((400, 12)) + 2 * rng.standard_normal((40, 12))[labels]
     designer = NuMax(n_components=3, pairs="directional", boost=1)
     expected = designer.fit(signals, labels).components_
     found = designer.fit(signals / 1e4 - 0.3, labels).components_
