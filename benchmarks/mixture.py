@@ -7,9 +7,9 @@ import sys
 import warnings
 
 import numpy as np
-import wfdb
 from common import clock, data_dir, header, mnist, peak_megabytes, row
 from numpy.lib.stride_tricks import sliding_window_view
+from PIL import Image
 from scipy.io import loadmat
 from scipy.special import softmax
 from sklearn.mixture import GaussianMixture
@@ -22,9 +22,8 @@ WINDOW = 256
 
 def ecg_halves():
     """Return every window of the first half of record 100, and separate ones of the second."""
-    lead = wfdb.rdrecord(str(data_dir() / "ecg" / "100")).p_signal[:, 0]
-    first, second = np.split(lead, 2)
-    return sliding_window_view(first, WINDOW), sliding_window_view(second, WINDOW)[::WINDOW]
+    recording = cssim.Recording(data_dir() / "ecg" / "100.hea", window=WINDOW, split=0.5)
+    return recording.population.X, recording.test_population.X
 
 
 def two_ones_a_column(M, rng):
@@ -100,7 +99,7 @@ def random_patches(folder, count, rng):
     files = sorted((data_dir() / folder).iterdir())[:100]
     patches = []
     for file in files:
-        every = sliding_window_view(cssim.read_array(file).astype(float), (16, 16))
+        every = sliding_window_view(np.asarray(Image.open(file).convert("L"), float), (16, 16))
         rows, columns = rng.integers(every.shape[:2], size=(count // len(files), 2)).T
         patches.append(every[rows, columns].reshape(-1, 256))
     return rng.permutation(np.concatenate(patches))
@@ -123,7 +122,7 @@ def all_sets():
 
 
 def sweep():
-    """The mixture's error over the lesser of LMMSE's and manifold search's.
+    """Print the mixture's error over the lesser of LMMSE's and manifold search's.
 
     A cell has the least and the largest ratio among Gaussian and PCA rows, without noise and at
     20 dB.

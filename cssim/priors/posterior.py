@@ -10,11 +10,11 @@ the floor. Measurements are first whitened against the floor and the noise toget
 """
 
 from collections.abc import Callable
-from functools import cached_property
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
+from cssim.core.forking import cached_property
 from cssim.core.linalg import product, squared_norms
 from cssim.core.parallel import blocks, thread_map
 from cssim.core.validation import Array
