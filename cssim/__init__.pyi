@@ -1,4 +1,6 @@
 from .acquisition.acquisition import Acquisition as Acquisition
+from .acquisition.noise import NoiseModel as NoiseModel
+from .acquisition.quantisers import Quantiser as Quantiser
 from .core.errors import DesignWarning as DesignWarning
 from .core.errors import InputError as InputError
 from .core.registry import register as register
@@ -9,13 +11,14 @@ from .inference.estimation import cramer_rao as cramer_rao
 from .inference.gmlc import GMLC as GMLC
 from .inference.retrieval import Retriever as Retriever
 from .inference.smashed_filter import SmashedFilter as SmashedFilter
+from .reconstruction.base import LearningSolver as LearningSolver
 from .reconstruction.base import Recovery as Recovery
 from .reconstruction.base import Solver as Solver
 from .reconstruction.images import ImageSensor as ImageSensor
-from .reconstruction.images import image_quality as image_quality
 from .reconstruction.linear import LMMSE as LMMSE
 from .reconstruction.linear import PseudoInverse as PseudoInverse
 from .reconstruction.manifold_search import ManifoldSearch as ManifoldSearch
+from .reconstruction.quality import image_quality as image_quality
 from .reconstruction.sparse.batch import SparseResult as SparseResult
 from .reconstruction.sparse.greedy.cosamp import cosamp as cosamp
 from .reconstruction.sparse.greedy.cosamp import subspace_pursuit as subspace_pursuit
@@ -84,3 +87,5 @@ from .tasks.base import Metric as Metric
 from .tasks.base import Task as Task
 
 __version__: str
+from .inference.mixture import MixtureClassifier as MixtureClassifier
+from .reconstruction.mixture import MixtureDecoder as MixtureDecoder

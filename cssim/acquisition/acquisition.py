@@ -1,75 +1,66 @@
-"""Measuring signals fairly: one power budget, the same noise for every design, a quantiser."""
+"""Measuring signals fairly: one power budget, and the same noise for every design."""
 
 import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.linalg import norm
 
+from cssim.acquisition.noise import NoiseCovariance
+from cssim.acquisition.operators import Operator, as_operator, frobenius_norm, project
+from cssim.acquisition.settings import Noise
+from cssim.core.bounds import NonNegative, check
 from cssim.core.errors import InputError
-from cssim.core.linalg import as_real, measure, squared_norms
-from cssim.core.normal import normal
-from cssim.core.validation import (
-    Array,
-    as_matrix,
-    as_rows,
-    check_count,
-    check_range,
-    make_rng,
-)
-
-_MANY_DRAWS = 2000  # from here on, handing a generator to Numba repays; the numbers are the same
-_MAX_BITS = 52  # finer levels than float64 can tell apart would change nothing
+from cssim.core.forking import cached_property
+from cssim.core.linalg import squared_norms
+from cssim.core.parallel import blocks
+from cssim.core.validation import Array, as_rows, make_rng
 
 
-def signal_power(X: Array) -> float:
-    """Return ``mean(|x|^2)`` over all entries of (n, N) signals."""
-    return float(squared_norms(X).sum()) / X.size
-
-
-def project(X: ArrayLike, Phi: Array, name: str = "X") -> Array:
-    """Return ``X @ Phi.T`` for a caller's signals, which are checked in the same pass.
-
-    NaN and infinity always reach the product, so its factors are searched only if it has any.
-    """
-    rows = as_rows(X, name, Phi.shape[1], check=False)
-    with np.errstate(invalid="ignore"):
-        Y = measure(rows, Phi)
-    if not np.isfinite(as_real(Y)).all():
-        as_matrix(Phi)
-        as_rows(rows, name)
-    return Y
+def signal_power(X: Array, offset: complex = 0) -> float:
+    """Return ``mean(|x - offset|^2)`` over all entries of (n, N) signals."""
+    parts = blocks(len(X), 2**16 // X.shape[1])
+    return math.fsum(squared_norms(X[part] - offset).sum() for part in parts) / X.size
 
 
 class Acquisition:
-    """A sensor: ``y = Q(Phi (x + e) + w)``, with white Gaussian e and w and a quantiser Q.
+    """A sensor: ``y = Q(Phi (x + e) + w)``, with noise e and w and a quantiser Q.
 
     Parameters
     ----------
-    Phi : array_like of shape (M, N), or a fitted design
-        Scaled to ``||Phi||_F^2 = M``, so that no design wins by amplifying.
+    Phi : array_like of shape (M, N), a fitted design, or a SciPy or PyLops operator
+        It is scaled to ``||Phi||_F^2 = M``, so that no design wins by amplifying.
     X : array_like of shape (n, N)
-        Training signals. They set the noise levels and the quantiser's range.
+        Training signals. They set the noise levels and the quantiser's ranges.
     snr_db : float, optional
-        Each entry of w has variance ``mean(|x|^2) / 10^(snr_db / 10)``, whatever the design.
+        Each entry of w has variance ``power / 10^(snr_db / 10)``, whatever the design.
         Complex noise is circular, with that total variance.
     signal_snr_db : float, optional
         The same for e, the noise on the signal before it is measured.
     bits : int, optional
-        Q rounds to the middles of ``2^bits`` equal cells that span the training measurements,
-        and saturates outside them. Real and imaginary parts get `bits` each.
+        Q rounds each reading to the middle of one of ``2^bits`` equal cells, which span that
+        row's training readings. Real and imaginary parts get `bits` each.
     power : float, optional
-        ``mean(|x|^2)``, if it should not be taken from X.
+        The signals' power; by default ``mean(|x - offset|^2)`` over X.
+    offset : float
+        The level about which the power is taken. For data with an arbitrary zero, give
+        ``X.mean()``, as a study does.
+    **noise
+        The other keys of a scenario's ``noise``, such as ``model`` and ``quantiser``.
 
     Attributes
     ----------
-    Phi : ndarray of shape (M, N)
+    Phi : ndarray of shape (M, N), or LinearOperator
         The scaled matrix.
-    noise_variance : float
-        The variance of an entry of w, plus the quantiser's ``step^2 / 12`` for each part.
-    signal_noise_variance : float
-        The variance of an entry of e.
+    covariance : NoiseCovariance
+        All the noise, the quantiser's error included. Give it to a decoder as ``noise_variance``.
+
+    Examples
+    --------
+    >>> X = np.array([[3.0, 4.0], [0.0, 5.0]])
+    >>> sensor = Acquisition(10 * np.eye(2), X, snr_db=10)
+    >>> sensor.Phi.round(3).tolist(), sensor.covariance
+    ([[1.0, 0.0], [0.0, 1.0]], NoiseCovariance(readings=1.25, signal=0.0))
     """
 
     def __init__(
@@ -80,83 +71,88 @@ class Acquisition:
         signal_snr_db: float | None = None,
         bits: int | None = None,
         power: float | None = None,
+        *,
+        offset: complex = 0.0,
+        **noise: Any,
     ) -> None:
-        matrix = as_matrix(Phi, check=False)
-        size = math.sqrt(squared_norms(matrix.reshape(1, -1))[0])
-        if not 1e-100 < size < 1e100:
-            size = norm(as_matrix(matrix).ravel())  # BLAS's norm, which is slow but cannot overflow
-        if not size:
-            raise InputError("Phi is all zeros, so it cannot be scaled to the power budget")
-        self.Phi = matrix * (math.sqrt(len(matrix)) / size)
-        self._complex = np.iscomplexobj(X)
-        self._variance = self.signal_noise_variance = 0.0
-        if snr_db is not None or signal_snr_db is not None:
-            if power is None:
-                power = signal_power(as_rows(X, width=matrix.shape[1], check=False))
-                if not math.isfinite(power):
-                    as_rows(X)
-            check_range(power, "the signals' power", closed=True)
-            self._variance = _variance(power, snr_db, "snr_db")
-            self.signal_noise_variance = _variance(power, signal_snr_db, "signal_snr_db")
-        self.noise_variance = self._variance
-        self.bits = bits
-        if bits is not None:
-            if check_count(bits, "bits") > _MAX_BITS:
-                raise InputError(f"bits must be at most {_MAX_BITS}, not {bits}")
-            Y = project(X, self.Phi)
-            self._low = Y.view(float).min()
-            self._step = (Y.view(float).max() - self._low) / 2**bits
-            if not self._step:
-                raise InputError("the training measurements are all equal: no range to quantise")
-            self.noise_variance += self._step**2 / 12 * (2 if np.iscomplexobj(Y) else 1)
+        self.noise = Noise(snr_db, signal_snr_db, bits, **noise)
+        self.Phi = _scale_to_budget(as_operator(Phi))
+        self.X = as_rows(X, width=self.Phi.shape[1], check=False)
+        self.offset = offset
+        if power is not None:
+            self.power = check(power, "power", NonNegative)
+        self._models = self.noise.models()
+        parts = [model.covariance(self) for model in self._models]
+        self.covariance = NoiseCovariance(
+            readings=sum((part.readings for part in parts), 0.0),
+            signal=sum((part.signal for part in parts), 0.0),
+        )
+        self._quantise = None
+        quantiser = self.noise.converter()
+        if quantiser is not None:
+            readings = project(self.X, self.Phi)
+            deviation = np.sqrt(self._reading_variances())
+            self._quantise = quantiser.calibrate(readings, deviation)
+            total = self.covariance.readings + quantiser.variance(readings, deviation)
+            self.covariance = self.covariance._replace(readings=total)
+
+    @cached_property
+    def power(self) -> float:
+        """The training signals' mean power about their offset."""
+        return check(signal_power(as_rows(self.X), self.offset), "the signals' power", NonNegative)
 
     @property
-    def variances(self) -> tuple[float, float]:
-        """The two noise variances, in the order in which estimators take them."""
-        return self.noise_variance, self.signal_noise_variance
+    def variances(self) -> NoiseCovariance:
+        """The `covariance`, as the pair of `noise_variance` and `signal_noise_variance`."""
+        return self.covariance
+
+    @property
+    def noise_variance(self) -> Any:
+        """The variance of w and of the quantiser's error: one number, or one for each reading."""
+        return self.covariance.readings
+
+    @property
+    def signal_noise_variance(self) -> float:
+        """The variance of an entry of e."""
+        return self.covariance.signal
 
     @property
     def noise_power(self) -> float:
         """The expected ``||y - Phi x||^2`` of one signal."""
-        return len(self.Phi) * (self.noise_variance + self.signal_noise_variance)
+        return float(self._reading_variances().sum())
 
     def measure(self, X: ArrayLike, random_state: Any = 0) -> Array:
         """Return the (n, M) measurements of (n, N) signals.
 
-        `random_state` is a seed, or a generator with ``standard_normal``. With one seed, all
-        designs of M rows meet the same noise.
+        `random_state` is a seed or a generator. With one seed, all designs of M rows meet the
+        same noise.
         """
-        return self.spoil(project(X, self.Phi), random_state, np.iscomplexobj(X))
+        is_generator = hasattr(random_state, "standard_normal")
+        rng = random_state if is_generator else make_rng(random_state, "noise")
+        signals = as_rows(X, width=self.Phi.shape[1], check=False)
+        if np.iscomplexobj(self.X):
+            signals = signals.astype(complex, copy=False)
+        for model in self._models:
+            signals = model.perturb_signals(signals, self, rng)
+        Y = project(signals, self.Phi)
+        for model in self._models:
+            noisy = model.add_noise(Y, signals, self, rng)
+            if np.shape(noisy) != Y.shape:
+                name = type(model).__name__
+                raise InputError(f"{name}.add_noise gave shape {np.shape(noisy)}, not {Y.shape}")
+            Y = np.ascontiguousarray(noisy, Y.dtype)
+        return Y if self._quantise is None else self._quantise(Y)
 
-    def spoil(self, clean: Array, random_state: Any = 0, complex_signals: bool = False) -> Array:
-        """Return what `measure` does, given ``clean = X @ Phi.T`` in place of the signals X."""
-        rng = (
-            random_state
-            if hasattr(random_state, "standard_normal")
-            else make_rng(random_state, "noise")
-        )
-        Y = clean.astype(complex, copy=False) if self._complex else clean
-        if self.signal_noise_variance:
-            shape, circular = (len(Y), self.Phi.shape[1]), self._complex or complex_signals
-            Y = Y + project(_noise(rng, shape, self.signal_noise_variance, circular), self.Phi)
-        if self._variance:
-            noise = _noise(rng, Y.shape, self._variance, Y.dtype.kind == "c")
-            Y = np.add(noise, Y, out=noise)
-        if self.bits is not None:
-            cells = np.floor((Y.view(float) - self._low) / self._step).clip(0, 2**self.bits - 1)
-            Y = (self._low + (cells + 0.5) * self._step).view(Y.dtype)
-        return Y
-
-
-def _variance(power: float, snr_db: float | None, name: str) -> float:
-    if snr_db is None or (isinstance(snr_db, float) and snr_db == math.inf):
-        return 0.0
-    return power / 10 ** (check_range(snr_db, name, -1000, 1000) / 10)
+    def _reading_variances(self) -> Array:
+        """Return the (M,) total variance of each reading, the signal's own noise included."""
+        row_energy = np.ones(self.Phi.shape[0])  # An operator's rows are taken to be alike.
+        if self.covariance.signal and isinstance(self.Phi, np.ndarray):
+            row_energy = squared_norms(self.Phi)
+        return self.covariance.readings + self.covariance.signal * row_energy
 
 
-def _noise(rng: Any, shape: tuple[int, ...], variance: float, circular: bool) -> Array:
-    """Draw (n, M) white noise, real or circular complex."""
-    if math.prod(shape) > _MANY_DRAWS and isinstance(rng, np.random.Generator):
-        return normal(rng, shape, math.sqrt(variance), circular)
-    values = rng.standard_normal((shape[0], shape[1] * (1 + circular)))
-    return (math.sqrt(variance / (1 + circular)) * values).view(complex if circular else float)
+def _scale_to_budget(Phi: Operator) -> Operator:
+    size = frobenius_norm(Phi)
+    if not size:
+        raise InputError("Phi is all zeros, so it cannot be scaled to the power budget")
+    return Phi * (math.sqrt(Phi.shape[0]) / size)

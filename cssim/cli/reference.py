@@ -9,6 +9,7 @@ from typing import Any, get_args
 
 from pydantic import TypeAdapter
 
+from cssim.acquisition.settings import Noise
 from cssim.core.bounds import bounds_of
 from cssim.study.report.text_tables import Table
 from cssim.study.scenario.annotations import options_of, shape_of, wanted
@@ -19,16 +20,17 @@ from cssim.study.scenario.catalogue import (
     role_of,
     summary_of,
 )
-from cssim.study.scenario.schema import Adaptive, Entry, Range, Scenario
+from cssim.study.scenario.schema import Adaptive, DesignEntry, Range, Scenario
 from cssim.study.scenario.shipped import shipped
 from cssim.study.scenario.yaml_tree import read_file
-from cssim.tasks.sensor import Noise
 
 Schema = dict[str, Any]
 _TITLES = {
     "signal": "Signals",
     "dictionary": "Dictionaries",
     "designer": "Designers",
+    "noise": "Noise models",
+    "quantiser": "Quantisers",
     "solver": "Solvers",
     "task": "Tasks",
 }
@@ -44,7 +46,7 @@ def json_schema(catalogue: Catalogue) -> Schema:
         full = []
         for kind, component in kinds.items():
             schema = _object(component)
-            shared = _object(Entry)["properties"] if role == "designer" else {}
+            shared = _object(DesignEntry)["properties"] if role == "designer" else {}
             schema["properties"] = {"kind": {"const": kind}} | shared | schema["properties"]
             full.append(schema | {"required": ["kind"]})  # a sweep may supply any other key
         definitions[role] = {"anyOf": bare + full}
@@ -89,7 +91,7 @@ def reference_page() -> str:
         "`noise`": Noise,
         "Adaptive `trials`": Adaptive,
         "Ranges": Range,
-        "Any entry of `sensing`": Entry,
+        "Any entry of `sensing`": DesignEntry,
     }
     for title, record in records.items():
         lines += _section(f"## {title}", record)

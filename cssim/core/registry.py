@@ -1,4 +1,4 @@
-"""The component registry: one name for each signal model, dictionary, designer, solver and task."""
+"""The component registry: the name by which a scenario calls each component."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeVar, get_args
 
 from cssim.core.errors import InputError
 
-Role = Literal["signal", "dictionary", "designer", "solver", "task"]
+Role = Literal["signal", "dictionary", "designer", "noise", "quantiser", "solver", "task"]
 Component = TypeVar("Component", bound=Callable[..., Any])
 
 _components: dict[Role, dict[str, Callable[..., Any]]] = defaultdict(dict)
@@ -18,7 +18,7 @@ def register(role: Role, name: str) -> Callable[[Component], Component]:
 
     Parameters
     ----------
-    role : {"signal", "dictionary", "designer", "solver", "task"}
+    role : {"signal", "dictionary", "designer", "noise", "quantiser", "solver", "task"}
         The stage of the simulation that it serves.
     name : str
         Its ``kind`` in a scenario, in any letter case. Its typed parameters become the keys.

@@ -1,24 +1,23 @@
 """Linear reconstruction: the baselines that know nothing of a manifold's shape."""
 
 from dataclasses import dataclass
-from functools import reduce
-from operator import iadd
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.linalg import lapack
 
 from cssim.acquisition.acquisition import Acquisition
 from cssim.core.errors import InputError
-from cssim.core.linalg import UNPACKED, as_real, pieces
-from cssim.core.parallel import blocks, serial_blas, thread_map
+from cssim.core.linalg import as_real, product
+from cssim.core.parallel import serial_blas
 from cssim.core.registry import register
 from cssim.core.validation import Array, as_matrix, as_rows
 from cssim.inference.whitener import Whitener
-from cssim.reconstruction._linear_kernels import affine_terms
 from cssim.reconstruction.base import Recover, Recovery, Solver
 from cssim.signals.base import Samples, SignalModel
+
+#: Singular values below this share of the measurements' size are rounding error.
+_ROUNDING = 1e-13
 
 
 class PseudoInverse:
@@ -27,6 +26,16 @@ class PseudoInverse:
     Parameters
     ----------
     Phi : array_like of shape (M, N), or a fitted design
+
+    References
+    ----------
+    R. Penrose, "A generalized inverse for matrices", Mathematical Proceedings of the Cambridge
+    Philosophical Society 51, 1955.
+
+    Examples
+    --------
+    >>> PseudoInverse([[1, 1]]).predict([[4]]).round(3)
+    array([[2., 2.]])
     """
 
     def __init__(self, Phi: Any) -> None:
@@ -51,14 +60,31 @@ class LMMSE:
 
     Parameters
     ----------
-    Phi : array_like of shape (M, N), or a fitted design
+    Phi : array_like of shape (M, N), a fitted design, or an operator
         The matrix that made the measurements, at the scale at which it made them.
     noise_variance, signal_noise_variance : float
-        Of an entry of w and of e in ``y = Phi (x + e) + w``.
+        Of an entry of w and of e in ``y = Phi (x + e) + w``. The first may also have one entry a
+        reading, or be a sensor's ``covariance``.
+
+    Attributes
+    ----------
+    mean_ : ndarray of shape (N,)
+        The mean training signal.
+
+    References
+    ----------
+    S. M. Kay, Fundamentals of Statistical Signal Processing: Estimation Theory, 1993, chapter 12.
+
+    Examples
+    --------
+    The second sample is twice the first, so measuring the first is enough.
+
+    >>> LMMSE([[1, 0]]).fit([[0, 0], [1, 2], [2, 4]]).predict([[3]]).round(3)
+    array([[3., 6.]])
     """
 
     def __init__(
-        self, Phi: Any, noise_variance: float = 0.0, signal_noise_variance: float = 0.0
+        self, Phi: Any, noise_variance: Any = 0.0, signal_noise_variance: float = 0.0
     ) -> None:
         self.Phi = Phi
         self.noise_variance = noise_variance
@@ -68,24 +94,25 @@ class LMMSE:
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         """Learn the estimate from (n, N) signals."""
         rows = as_rows(X, check=False)
-        variances = self.noise_variance, self.signal_noise_variance
-        self._whitener = Whitener(self.Phi, *variances, np.iscomplexobj(rows))
-        n, measured = len(rows), self._whitener.signals(rows)
-        self._offset = np.full(n, 1 / n) @ measured
-        moment, sums, cross = _moments(measured, self._offset, as_real(rows))
-        # Centring leaves rounding errors as large as the mean's, which are not to be inverted.
-        ridge, floor = n * any(variances), 1e-13 * n**0.5 * abs(self._offset).sum()
-        inverse = _inverse(moment, ridge, floor)
-        if inverse is None:  # fit in orthogonal coordinates, which square no condition number
-            _, sizes, axes = np.linalg.svd(centred := measured - self._offset, full_matrices=False)
-            kept = sizes > 1e-13 * sizes.max() + floor
-            inverse = axes[kept].T / np.hypot(sizes[kept], ridge**0.5)
-            _, sums, cross = _moments(centred @ inverse, np.zeros(kept.sum()), as_real(rows))
-        # From the sums of terms times signals, this gives the gain and then the mean.
-        mix = np.zeros((len(moment) + 1, len(cross)))
-        mix[:-1, :-1], mix[:-1, -1], mix[-1, -1] = inverse, inverse @ sums / -n, 1 / n
-        self._gain = mix @ cross
-        self.mean_ = self._gain[-1].view(rows.dtype)
+        n = len(rows)
+        self._whitener = Whitener(
+            self.Phi, self.noise_variance, self.signal_noise_variance, np.iscomplexobj(rows)
+        )
+        measured = self._whitener.signals(rows)
+        self.mean_ = rows.mean(axis=0)
+        self._mean_reading = measured.mean(axis=0)
+
+        # The singular vectors of the centred measurements square no condition number.
+        scores, sizes, axes = np.linalg.svd(measured - self._mean_reading, full_matrices=False)
+        kept = sizes > _ROUNDING * (sizes.max() + np.sqrt(n) * abs(self._mean_reading).sum())
+        scores = scores[:, kept]
+        sizes = sizes[kept]
+        # Whitened noise has unit variance, so n signals carry an energy of n in each direction.
+        noise_size = np.sqrt(n) if self._whitener.is_noisy else 0.0
+        total = np.hypot(sizes, noise_size)
+        self._to_scores = axes[kept].T * (sizes / total / total)
+        mean = as_real(self.mean_[None])
+        self._to_signals = product(scores.T, as_real(rows)) - scores.sum(axis=0)[:, None] * mean
         return self
 
     @serial_blas()
@@ -93,56 +120,10 @@ class LMMSE:
         """Return the (n, N) signals for (n, M) measurements."""
         if not hasattr(self, "mean_"):
             raise InputError("this LMMSE has not been fitted: call fit first")
-        measured, gain = self._whitener.measurements(Y), self._gain
-        X = np.empty((len(measured), gain.shape[1]))
-
-        def fill(part: slice) -> None:
-            for rows in _in_cache(part, gain.size):
-                np.matmul(_terms(measured[rows], self._offset), gain, out=X[rows])
-
-        thread_map(fill, pieces(len(X), X.size * (len(gain) + 16)))
-        return X.view(self.mean_.dtype)
-
-
-def _in_cache(part: slice, work: int) -> list[slice]:
-    """Cut rows of `work` multiply-adds each into blocks that BLAS need not pack, if not too low."""
-    height = UNPACKED // work if work < 4000 else 1024
-    return [slice(k, min(k + height, part.stop)) for k in range(part.start, part.stop, height)]
-
-
-def _terms(measured: Array, offset: Array) -> Array:
-    affine_terms(measured, offset, terms := np.empty((len(measured), len(offset) + 1)))
-    return terms
-
-
-def _moments(measured: Array, offset: Array, X: Array) -> tuple[Array, Array, Array]:
-    """Return ``Z' Z``, the sum of Z's rows and ``(Z, 1)' X``, where ``Z = measured - offset``."""
-    work = (len(offset) + 1) * X.shape[1]
-
-    @np.errstate(over="ignore", invalid="ignore")  # `_inverse` refuses such a moment
-    def add_up(part: slice) -> tuple[Array, Array]:
-        moment: Any = 0
-        cross: Any = 0
-        for rows in _in_cache(part, work):
-            terms = _terms(measured[rows], offset)
-            moment += terms.T @ terms[:, :-1]
-            cross += terms.T @ X[rows]
-        return moment, cross
-
-    # Each piece's sums are as large as M signals, so it gets several times as many.
-    last = pieces(len(X), len(X) * work + 16 * X.size)[-1]
-    shares = thread_map(add_up, blocks(len(X), max(last.stop - last.start, 4 * len(offset))))
-    moment, cross = (reduce(iadd, each) for each in zip(*shares, strict=True))
-    return moment[:-1], moment[-1], cross
-
-
-def _inverse(moment: Array, ridge: float, floor: float) -> Array | None:
-    """Return ``(moment + ridge I)^-1``; None if that loses digits, or an axis is under `floor`."""
-    moment = moment + ridge * np.eye(len(moment))
-    if not 1e-200 < (size := moment.trace()) < 1e200:
-        return None
-    *_, inverse, failed = lapack.dposv(moment, np.eye(len(moment)))
-    return inverse if not failed and 1 / inverse.trace() > max(1e-6 * size, floor**2) else None
+        scores = (self._whitener.measurements(Y) - self._mean_reading) @ self._to_scores
+        X = product(scores, self._to_signals).view(self.mean_.dtype)
+        X += self.mean_
+        return X
 
 
 @register("solver", "pseudo_inverse")
@@ -151,9 +132,11 @@ class PseudoInverseSolver(Solver):
     """The shortest signal that best explains the measurements."""
 
     def prepare(self, acquisition: Acquisition, model: SignalModel, train: Samples) -> Recover:
-        """Invert the matrix."""
+        """Invert the matrix. Shortness is measured from the signals' offset."""
         estimate = PseudoInverse(acquisition.Phi)
-        return lambda Y, truth: Recovery(estimate.predict(Y))
+        offset = model.offset_of(train.X)
+        baseline = offset * acquisition.Phi.sum(axis=1)
+        return lambda Y, truth: Recovery(offset + estimate.predict(Y - baseline))
 
 
 @register("solver", "lmmse")
@@ -161,7 +144,9 @@ class PseudoInverseSolver(Solver):
 class LMMSESolver(Solver):
     """The linear minimum mean-square estimate, from the training signals' mean and covariance."""
 
+    needs_matrix: ClassVar[bool] = False
+
     def prepare(self, acquisition: Acquisition, model: SignalModel, train: Samples) -> Recover:
         """Learn the estimate."""
-        estimate = LMMSE(acquisition.Phi, *acquisition.variances).fit(train.X)
+        estimate = LMMSE(acquisition.Phi, acquisition.covariance).fit(train.X)
         return lambda Y, truth: Recovery(estimate.predict(Y))

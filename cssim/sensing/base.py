@@ -48,6 +48,8 @@ class Designer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator,
     learns_from: ClassVar[str] = "signals"
     #: Whether the matrix depends on the sensor or the task, which a study then puts in `context`.
     needs_context: ClassVar[bool] = False
+    #: Whether the matrix was made before the study, which then says so in its results.
+    is_from_outside: ClassVar[bool] = False
 
     context: Any = None
     n_components: int | None
@@ -120,10 +122,11 @@ class Designer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator,
         for a bare matrix. Of more than 4,096 training signals, a random 4,096 are known.
         """
         digests = row_digests(as_rows(X))
-        known = self._known_digests()
+        known = self.known_digests()
         return np.zeros(len(digests), bool) if known is None else np.isin(digests, known)
 
-    def _known_digests(self) -> Array | None:
+    def known_digests(self) -> Array | None:
+        """Return the digests of the training signals, or None if those are not known."""
         return getattr(self, "training_digests_", None)
 
     def _validate(self, X: ArrayLike, reset: bool = True) -> Array:

@@ -44,6 +44,7 @@ class FixedMatrix(Designer):
     """
 
     is_learned: ClassVar[bool] = False
+    is_from_outside: ClassVar[bool] = True
 
     def __init__(
         self, path: Path, key: str | None = None, n_components: Count | None = None
@@ -62,9 +63,10 @@ class FixedMatrix(Designer):
         self.training_digests_ = read_training_digests(self.path)
         return Phi
 
-    def _known_digests(self) -> Array | None:
+    def known_digests(self) -> Array | None:
+        """Return the digests that the file holds, if it is a saved design."""
         if hasattr(self, "components_"):
-            return super()._known_digests()
+            return super().known_digests()
         return read_training_digests(self.path)
 
     def _read(self, N: int, real_signals: bool) -> Array:

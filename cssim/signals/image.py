@@ -2,12 +2,13 @@
 
 from importlib.resources import files
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Literal
 
 import numpy as np
 
+from cssim.core.bounds import Finite, check, checked
 from cssim.core.registry import register
-from cssim.core.validation import Array, check_choice
+from cssim.core.validation import Array
 from cssim.files.read import read_image
 from cssim.signals.base import Samples, SignalModel
 from cssim.signals.dictionaries.base import Dictionary, as_dictionary
@@ -29,7 +30,7 @@ Photograph = Literal[
 
 def photograph_file(name: str) -> Path:
     """Return the file of one of scikit-image's pictures."""
-    check_choice(name, "name", get_args(Photograph))
+    check(name, "name", Photograph)
     # Not ``skimage.data.data_dir``, which is an empty download cache where pooch is installed.
     return Path(str(files("skimage") / "data" / f"{name}.png"))
 
@@ -51,18 +52,31 @@ class Image(SignalModel):
         An image file, in place of `name`.
     dictionary : Dictionary, optional
         The atoms in which it is recovered; by default orthogonal ``db4`` wavelets.
+    offset : float, optional
+        The level about which ``snr_db`` is taken; by default the picture's mean.
     """
 
+    default_train = 2
+
+    @checked
     def __init__(
         self,
         name: Photograph = "camera",
         path: Path | None = None,
         dictionary: Dictionary | None = None,
+        offset: Finite | None = None,
     ) -> None:
         self.picture = load_picture(name, path)
-        height, width = self.shape = self.picture.shape
+        self.shape = self.picture.shape
+        self.offset = offset
+        height, width = self.shape
         chosen = Wavelet((height, width)) if dictionary is None else dictionary
         self.dictionary = as_dictionary(chosen, self.shape)
+
+    @property
+    def prefers_sparse_recovery(self) -> bool:
+        """Always true: copies of the one picture are no training set for any other decoder."""
+        return True
 
     def draw(self, n: int, rng: np.random.Generator) -> Samples:
         """Return the picture n times."""

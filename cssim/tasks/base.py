@@ -7,11 +7,12 @@ from typing import Any, ClassVar, Literal, Protocol
 
 from numpy.typing import ArrayLike
 
+from cssim.acquisition.settings import Noise
 from cssim.core.validation import Array
 from cssim.reconstruction.base import Prior
 from cssim.signals.base import Samples, SignalModel
 from cssim.tasks.pictures import Curve, Picture
-from cssim.tasks.sensor import Noise, Sensor
+from cssim.tasks.sensor import Sensor
 
 
 @dataclass(frozen=True)
@@ -115,6 +116,8 @@ class Task(ABC):
     uses_noise: ClassVar[bool] = True
     #: Whether the scores depend on the training signals, other than through the design.
     uses_train: ClassVar[bool] = True
+    #: Whether the signals' classes are used, so that those of the test signals must match.
+    uses_labels: ClassVar[bool] = True
     #: The most trials that are stored together. Slow tasks lower it to a few seconds' work.
     batch_size: ClassVar[int] = 10_000
 

@@ -1,51 +1,79 @@
 """The task of telling classes apart from measurements."""
 
 from dataclasses import dataclass
+from typing import Literal
 
-import numpy as np
-
+from cssim.acquisition.settings import Noise
+from cssim.core.bounds import checked
 from cssim.core.errors import InputError
 from cssim.core.registry import register
-from cssim.core.validation import Array
+from cssim.core.validation import Array, as_labels, make_rng
 from cssim.inference.gmlc import GMLC
+from cssim.inference.mixture import MixtureClassifier
+from cssim.priors.learning import learn_prior
+from cssim.reconstruction.base import Prior
 from cssim.sensing.base import Designer
-from cssim.signals.base import SignalModel
+from cssim.signals.base import Samples, SignalModel
 from cssim.tasks.base import Metric, Task, Trials
-from cssim.tasks.sensor import Noise, Sensor
+from cssim.tasks.sensor import Sensor
+
+Classifier = GMLC | MixtureClassifier
 
 
 @register("task", "classify")
+@checked
 @dataclass(frozen=True)
 class Classify(Task):
-    """Classify each signal by generalised maximum likelihood; the metric is ``error_rate``.
+    """Classify each signal from its measurements; the metric is ``error_rate``.
 
     Parameters
     ----------
     refine : bool
         Search each class's continuous manifold, instead of the training signals alone.
+    classifier : {"gmlc", "mixture"}
+        The class of the most likely training signal, or the most probable class under a mixture
+        of Gaussians that is learned once for the training set.
     """
 
     refine: bool = False
+    classifier: Literal["gmlc", "mixture"] = "gmlc"
 
     def check(self, model: SignalModel, designer: Designer, noise: Noise) -> None:
         """Refuse signals without labels."""
-        if model.draw(1, np.random.default_rng(0)).labels is None:
+        some = model.population or model.draw(1, make_rng(0, "probe"))
+        if some.labels is None:
             raise InputError("classify needs labels: give the signal's labels, or use a union")
-        if self.refine and not model.manifolds:
-            raise InputError("classify with refine needs a union of continuous manifolds")
+        as_labels(some.labels, len(some), "labels")
+        if self.refine and (self.classifier != "gmlc" or not model.manifolds):
+            raise InputError("classify with refine needs gmlc, and a union of continuous manifolds")
+
+    def needs_matrix(self, model: SignalModel) -> bool:
+        """Take an operator too."""
+        return False
 
     def metrics(self, model: SignalModel) -> list[Metric]:
         """Return the error rate."""
         return [Metric("error_rate", "rate", "Probability of error")]
 
-    def prepare(self, sensor: Sensor) -> GMLC:
-        """Index the classes' measurements."""
-        classifier = GMLC(sensor.Phi, *sensor.acquisition.variances)
+    def learns(self, model: SignalModel) -> bool:
+        """Return whether there is a mixture to learn."""
+        return self.classifier == "mixture"
+
+    def learn(self, model: SignalModel, train: Samples) -> Prior:
+        """Return the mixture of each class."""
+        return learn_prior(train.X, train.labels, train.starts).to_arrays()
+
+    def prepare(self, sensor: Sensor) -> Classifier:
+        """Carry the classes over to their measurements."""
+        covariance = sensor.acquisition.covariance
+        if self.classifier == "mixture":
+            return MixtureClassifier(sensor.Phi, covariance).fit_prior(self.prior(sensor))
+        classifier = GMLC(sensor.Phi, covariance)
         if self.refine:
             return classifier.fit(sensor.model)
         return classifier.fit(sensor.train.X, sensor.train.labels)
 
-    def score(self, sensor: Sensor, prepared: GMLC, trials: Trials) -> dict[str, Array]:
+    def score(self, sensor: Sensor, prepared: Classifier, trials: Trials) -> dict[str, Array]:
         """Measure and classify."""
         if trials.signals.labels is None:
             raise InputError("classify needs labels for the test signals too")

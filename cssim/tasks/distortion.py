@@ -5,16 +5,19 @@ from typing import Any
 
 import numpy as np
 
+from cssim.acquisition.operators import Operator, project
 from cssim.core.errors import InputError
-from cssim.core.linalg import UNPACKED, pieces, real_form
-from cssim.core.parallel import thread_map
+from cssim.core.linalg import squared_norms, unit_rows
+from cssim.core.parallel import blocks
 from cssim.core.registry import register
 from cssim.core.validation import Array
 from cssim.signals.base import SignalModel
-from cssim.tasks._kernels import project_secants
 from cssim.tasks.base import Metric, Task, Trials
 from cssim.tasks.pictures import Histogram, Picture
 from cssim.tasks.sensor import Sensor
+
+#: Secants are formed this many numbers at a time, so that they stay in the cache.
+_BLOCK_NUMBERS = 2**16
 
 
 @register("task", "distortion")
@@ -24,7 +27,14 @@ class SecantDistortion(Task):
     The design is measured as it was fitted, without the scaling that acquisition applies.
     """
 
-    uses_pairs, uses_noise, uses_train = True, False, False
+    uses_pairs = True
+    uses_noise = False
+    uses_train = False
+    uses_labels = False
+
+    def needs_matrix(self, model: SignalModel) -> bool:
+        """Take an operator too."""
+        return False
 
     def metrics(self, model: SignalModel) -> Sequence[Metric]:
         """Return the mean distortion and its 99th percentile."""
@@ -51,23 +61,20 @@ class SecantDistortion(Task):
         return [Histogram("Projected secants", axis, counts, edges)]
 
 
-def _squared_lengths(Phi: Array, trials: Trials) -> Array:
+@np.errstate(over="ignore", under="ignore", invalid="ignore")
+def _squared_lengths(Phi: Operator, trials: Trials) -> Array:
+    """Return ``||Phi v||^2 / ||v||^2`` for the secant v of each trial."""
     assert trials.partners is not None
-    is_complex = "c" in (trials.signals.X.dtype.kind, trials.partners.X.dtype.kind)
-    starts, ends = (
-        np.ascontiguousarray(end.X, complex if is_complex else float).view(float)
-        for end in (trials.signals, trials.partners)
-    )
-    columns = real_form(Phi, is_complex).T
-    (N, M), out = columns.shape, np.empty(len(starts))
-    if not starts.shape == ends.shape == (len(out), N):
+    starts = trials.signals.X
+    ends = trials.partners.X
+    if starts.shape != ends.shape:
         raise InputError(f"the two ends of a secant must both have length {Phi.shape[1]}")
-    # Few secants stay in the cache, and BLAS packs nothing for them; a large matrix needs more.
-    height = max(12, 4096 // N) if 12 * columns.size <= UNPACKED else 128
-    columns = np.ascontiguousarray(columns) if N < 128 else columns
-
-    def project(part: slice) -> None:
-        project_secants(starts[part], ends[part], columns, min(height, len(out)), out[part])
-
-    thread_map(project, pieces(len(out), starts.size * (M + 16)))
-    return out
+    lengths = np.empty(len(starts))
+    for part in blocks(len(starts), max(32, _BLOCK_NUMBERS // starts.shape[1])):
+        secants = starts[part] - ends[part]
+        before = squared_norms(secants)
+        if not np.all((before > 1e-200) & (before < 1e200)):  # Squares may overflow or vanish.
+            secants = unit_rows(secants)
+            before = squared_norms(secants)
+        lengths[part] = squared_norms(project(secants, Phi)) / before
+    return lengths

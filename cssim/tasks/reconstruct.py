@@ -1,95 +1,161 @@
 """The task of recovering signals from their measurements."""
 
+from abc import abstractmethod
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
+from cssim.acquisition.settings import Noise
+from cssim.core.bounds import Positive, checked
 from cssim.core.errors import InputError
-from cssim.core.linalg import as_real, pieces
-from cssim.core.parallel import thread_map
+from cssim.core.linalg import squared_norms
 from cssim.core.registry import register
-from cssim.core.validation import Array, check_range
-from cssim.reconstruction.base import Recover, Solver
+from cssim.core.validation import Array
+from cssim.reconstruction.base import LearningSolver, Prior, Recover, Solver
 from cssim.reconstruction.manifold_search import ManifoldSolver
+from cssim.reconstruction.mixture import MixtureSolver
+from cssim.reconstruction.quality import EXACT_DB, SSIM_WINDOW, psnr, ssim
 from cssim.reconstruction.sparse.greedy.omp import OMPSolver
 from cssim.sensing.base import Designer
 from cssim.sensing.coherence.measure import coherence
-from cssim.signals.base import SignalModel
-from cssim.tasks._kernels import compare
+from cssim.signals.base import Samples, SignalModel
 from cssim.tasks.base import Metric, Task, Trials
 from cssim.tasks.pictures import Curve, Histogram, Montage, Picture
-from cssim.tasks.sensor import Noise, Sensor
+from cssim.tasks.sensor import Sensor
 
-_SHOWN = 8
-_MOST_ATOMS = 8192  # for a histogram, which takes all their pairs
+PICTURE_METRICS = (
+    Metric("psnr", "mean", "PSNR (dB)", higher_is_better=True),
+    Metric("ssim", "mean", "SSIM", higher_is_better=True),
+)
+CONVERGED = Metric("converged", "rate", "Share converged", higher_is_better=True)
+
+#: The most signals that are shown beside their reconstructions, and the most numbers in them.
+_SHOWN_SIGNALS = 8
+_SHOWN_NUMBERS = 2**20
+#: The histogram of a Gram matrix takes all pairs of atoms, so larger dictionaries get none.
+_MOST_ATOMS = 8192
+
+
+class SolverTask(Task):
+    """A task that recovers signals with a solver, and so learns whatever the solver learns."""
+
+    uses_labels = False
+
+    @abstractmethod
+    def solver_for(self, model: SignalModel) -> Solver:
+        """Return the solver that was named, or else the default for this model."""
+
+    def needs_matrix(self, model: SignalModel) -> bool:
+        """Take an operator if the solver does."""
+        return self.solver_for(model).needs_matrix
+
+    def learns(self, model: SignalModel) -> bool:
+        """Return whether the solver learns."""
+        return isinstance(self.solver_for(model), LearningSolver)
+
+    def learn(self, model: SignalModel, train: Samples) -> Prior:
+        """Return what the solver learns."""
+        solver = self.solver_for(model)
+        return solver.learn(model, train) if isinstance(solver, LearningSolver) else {}
+
+    def prepare(self, sensor: Sensor) -> Recover:
+        """Prepare the solver for this matrix."""
+        solver = self.solver_for(sensor.model)
+        if isinstance(solver, LearningSolver):
+            prior = self.prior(sensor)
+            return solver.decoder(sensor.acquisition, sensor.model, sensor.train, prior)
+        return solver.prepare(sensor.acquisition, sensor.model, sensor.train)
 
 
 @register("task", "reconstruct")
+@checked
 @dataclass(frozen=True)
-class Reconstruct(Task):
+class Reconstruct(SolverTask):
     """Recover each signal, and compare it with the original.
 
-    The metrics are ``nmse``, the mean of ``||x - estimate||^2 / ||x||^2`` over the signals that
-    are not zero; ``success``; and for an iterative solver the share that ``converged``.
+    ``nmse`` is the total squared error over the total energy, taken about the signals' offset.
+    ``prdn`` is 100 times its root, and ``snr_db`` is its inverse in decibels. ``median_error`` is
+    the median of a signal's error over its length, and ``success`` the share of signals on which
+    that is below `tolerance`. An iterative solver adds the share that ``converged``. A data set of
+    pictures adds the mean ``psnr`` and ``ssim``, where the training pixels span black to white.
 
     Parameters
     ----------
     solver : solver, optional
-        By default ``omp`` for a model with a dictionary, and otherwise ``manifold_search``.
+        By default ``omp`` for signals that were given a dictionary, ``manifold_search`` for a
+        continuous model, and ``mixture`` for data sets and all else.
     tolerance : float
-        The relative error ``||x - estimate|| / ||x||`` under which a trial is a success.
+        The relative error under which a trial is a success.
     """
 
     solver: Solver | None = None
-    tolerance: float = 1e-4
+    tolerance: Positive = 1e-4
 
-    def _solver(self, model: SignalModel) -> Solver:
+    def solver_for(self, model: SignalModel) -> Solver:
+        """Return the solver that was named, or else the default for this model."""
         if self.solver is not None:
             return self.solver
-        if hasattr(model, "dictionary"):
+        if model.prefers_sparse_recovery:
             return OMPSolver()
-        return ManifoldSolver()
+        return ManifoldSolver() if model.manifolds else MixtureSolver()
 
     def check(self, model: SignalModel, designer: Designer, noise: Noise) -> None:
         """Refuse a solver that does not suit the model."""
-        check_range(self.tolerance, "tolerance")
-        self._solver(model).check(model)
+        self.solver_for(model).check(model)
 
     def metrics(self, model: SignalModel) -> list[Metric]:
         """Put success first where recovery can be exact."""
-        nmse = Metric("nmse", "mean", "Normalised squared error", log=True)
+        # Where recovery can be exact, the error is ruled by rare trials that fail outright.
+        can_be_exact = hasattr(model, "sparsity") or bool(model.manifolds)
+        pooled = partial(Metric, kind="ratio", failure=1.0 if can_be_exact else None)
+        nmse = pooled("nmse", label="Normalised squared error", log=True)
         success = Metric("success", "rate", "Success rate", higher_is_better=True)
-        converged = Metric("converged", "rate", "Share converged", higher_is_better=True)
-        first = [success, nmse] if hasattr(model, "sparsity") else [nmse, success]
-        return [*first, converged]
-
-    def prepare(self, sensor: Sensor) -> Recover:
-        """Prepare the solver for this matrix."""
-        return self._solver(sensor.model).prepare(sensor.acquisition, sensor.model, sensor.train)
+        return [
+            *([success, nmse] if hasattr(model, "sparsity") else [nmse, success]),
+            CONVERGED,
+            pooled("prdn", label="PRDN (%)", log=True, shown_as="percent_root"),
+            pooled("snr_db", label="SNR (dB)", higher_is_better=True, shown_as="decibels"),
+            Metric("median_error", "quantile", "Median relative error", log=True),
+            *(PICTURE_METRICS if _holds_pictures(model) else ()),
+        ]
 
     def score(self, sensor: Sensor, prepared: Recover, trials: Trials) -> dict[str, Array]:
         """Measure, recover and compare."""
         X = trials.signals.X
         recovery = prepared(sensor.measure(X, trials.rng), trials.signals)
-        if recovery.note:
-            trials.notes.add(recovery.note)
-        error, energy = _squared_errors(recovery.X, X)
+        if np.shape(recovery.X) != X.shape:
+            shape = np.shape(recovery.X)
+            raise InputError(f"the solver gave signals of shape {shape}, not {X.shape}")
+        trials.notes.add(recovery.note)
+        trials.notes.discard("")
+        error = squared_norms(recovery.X - X)
+        energy = squared_norms(X - sensor.offset if sensor.offset else X)
+        pooled = np.stack([error, energy], axis=1)
         missing = np.full(len(X), np.nan)
-        return {
-            "nmse": np.divide(error, energy, out=missing.copy(), where=energy > 0),
+        values = {
+            "nmse": pooled,
+            "prdn": pooled,
+            "snr_db": pooled,
+            "median_error": np.sqrt(np.divide(error, energy, out=missing.copy(), where=energy > 0)),
             "success": error <= self.tolerance**2 * energy,
             "converged": missing if recovery.converged is None else recovery.converged,
         }
+        if _holds_pictures(sensor.model):
+            values |= picture_scores(sensor, X, recovery.X)
+        return values
 
     def pictures(self, sensor: Sensor, prepared: Recover, trials: Trials) -> list[Picture]:
         """Show originals above their reconstructions, and a dictionary's coherence."""
-        truth = trials.signals[:_SHOWN]
-        X = prepared(sensor.measure(trials.signals.X, trials.rng)[:_SHOWN], truth).X
-        shape = (-1, *sensor.model.shape)
-        strips = {"original": truth.X.reshape(shape), "reconstructed": X.reshape(shape)}
+        model = sensor.model
+        count = max(1, min(_SHOWN_SIGNALS, _SHOWN_NUMBERS // model.n_features))
+        truth = trials.signals[:count]
+        found = prepared(sensor.measure(trials.signals.X, trials.rng)[:count], truth).X
+        shape = (-1, *model.shape)
+        strips = {"original": truth.X.reshape(shape), "reconstructed": found.reshape(shape)}
         pictures: list[Picture] = [Montage("Reconstructions", strips)]
-        dictionary = getattr(sensor.model, "dictionary", None)
-        if dictionary is not None and 1 < dictionary.n_atoms <= _MOST_ATOMS:
+        dictionary = getattr(model, "dictionary", None)
+        if dictionary and 1 < dictionary.n_atoms <= _MOST_ATOMS and not sensor.matrix_free:
             gram = coherence(dictionary.analyze(sensor.Phi.conj()))
             label = "|inner product| of two projected atoms"
             pictures.append(Histogram("Gram matrix", label, gram.histogram, gram.edges))
@@ -97,16 +163,23 @@ class Reconstruct(Task):
 
     def boundary(self, model: SignalModel, key: str, rows: Array) -> Curve | None:
         """Return the solver's phase transition, for a sweep over the sparsity."""
-        sparsity = self._solver(model).transition(model, rows) if key == "signal.sparsity" else None
+        if key != "signal.sparsity":
+            return None
+        sparsity = self.solver_for(model).transition(model, rows)
         return None if sparsity is None else Curve("Donoho-Tanner", rows, sparsity)
 
 
-def _squared_errors(found: Array, X: Array) -> tuple[Array, Array]:
-    """Return ``||found - x||^2`` and ``||x||^2`` for each signal."""
-    if np.shape(found) != X.shape:
-        raise InputError(f"the solver gave signals of shape {np.shape(found)}, not {X.shape}")
-    kind = complex if np.iscomplexobj(found) or np.iscomplexobj(X) else float
-    A, B = (as_real(np.ascontiguousarray(rows, kind)) for rows in (found, X))
-    error, energy = np.empty(len(X)), np.empty(len(X))
-    thread_map(lambda k: compare(A[k], B[k], error[k], energy[k]), pieces(len(X), 12 * B.size))
-    return error, energy
+def _holds_pictures(model: SignalModel) -> bool:
+    is_data_set = model.population is not None
+    return is_data_set and len(model.shape) == 2 and min(model.shape) >= SSIM_WINDOW
+
+
+def picture_scores(sensor: Sensor, originals: Array, estimates: Array) -> dict[str, Array]:
+    """Return the PSNR and SSIM of (n, N) flattened pictures; complex ones count by modulus."""
+    brightness = np.abs if sensor.is_complex else np.real
+    training = brightness(sensor.train.X)
+    black = training.min()
+    span = training.max() - black or 1.0
+    shape = (-1, *sensor.model.shape)
+    pair = [(brightness(X).reshape(shape) - black) / span for X in (originals, estimates)]
+    return {"psnr": np.minimum(psnr(*pair), EXACT_DB), "ssim": ssim(*pair)}

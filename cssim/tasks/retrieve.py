@@ -2,17 +2,18 @@
 
 from dataclasses import dataclass
 
+from cssim.core.bounds import Count, checked
 from cssim.core.errors import InputError
 from cssim.core.registry import register
-from cssim.core.validation import Array, check_count
+from cssim.core.validation import Array
 from cssim.inference.retrieval import Retriever
-from cssim.sensing.base import Designer
 from cssim.signals.base import SignalModel
 from cssim.tasks.base import Metric, Task, Trials
-from cssim.tasks.sensor import Noise, Sensor
+from cssim.tasks.sensor import Sensor
 
 
 @register("task", "retrieve")
+@checked
 @dataclass(frozen=True)
 class Retrieve(Task):
     """Retrieve each test signal's nearest training signals from its measurements.
@@ -26,15 +27,17 @@ class Retrieve(Task):
         The number of neighbours.
     """
 
-    k: int = 10
+    k: Count = 10
 
-    def check(self, model: SignalModel, designer: Designer, noise: Noise) -> None:
-        """Refuse a k that is not positive."""
-        check_count(self.k, "k")
+    uses_labels = False
+
+    def needs_matrix(self, model: SignalModel) -> bool:
+        """Take an operator too."""
+        return False
 
     def metrics(self, model: SignalModel) -> list[Metric]:
         """Return the recall."""
-        return [Metric("recall", "mean", f"Recall at {self.k}", higher_is_better=True)]
+        return [Metric("recall", "rate", f"Recall at {self.k}", higher_is_better=True)]
 
     def prepare(self, sensor: Sensor) -> Retriever:
         """Index the collection's measurements."""

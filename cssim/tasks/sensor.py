@@ -1,32 +1,14 @@
 """A sensor as a task meets it: one design, its training signals and the noise."""
 
-from dataclasses import dataclass
 from typing import Any
 
+from cssim.acquisition.acquisition import Acquisition
+from cssim.acquisition.operators import Operator, as_counted_rows
+from cssim.acquisition.settings import Noise
+from cssim.core.forking import cached_property
 from cssim.core.validation import Array, as_matrix
+from cssim.reconstruction.base import Prior
 from cssim.signals.base import Samples, SignalModel
-
-
-@dataclass(frozen=True)
-class Noise:
-    """What spoils the measurements.
-
-    Parameters
-    ----------
-    snr_db : float, optional
-        Signal-to-noise ratio of the measurements.
-    signal_snr_db : float, optional
-        Signal-to-noise ratio before measuring.
-    bits : int, optional
-        Bits of the quantiser.
-    """
-
-    snr_db: float | None = None
-    signal_snr_db: float | None = None
-    bits: int | None = None
-
-    def __bool__(self) -> bool:
-        return any(value is not None for value in vars(self).values())
 
 
 class Sensor:
@@ -41,6 +23,10 @@ class Sensor:
         A fitted design, or an unfitted random one with its ``n_components`` and
         ``random_state`` set.
     noise : Noise, optional
+    prior : dict of str to ndarray, optional
+        What the task has learned from the training signals.
+    matrix_free : bool
+        Whether to apply the design, which is then a fast transform, as an operator.
     """
 
     def __init__(
@@ -49,43 +35,48 @@ class Sensor:
         train: Samples,
         design: Any,
         noise: Noise | None = None,
-        prior: Any = None,
+        prior: Prior | None = None,
         matrix_free: bool = False,
     ) -> None:
-        self.model, self.train, self.design = model, train, design
+        self.model = model
+        self.train = train
+        self.design = design
         self.noise = Noise() if noise is None else noise
         self.prior = prior
         self.matrix_free = matrix_free
-        self._matrix: Array | None = None
-        self._acquisition: Any = None
 
-    @property
-    def matrix(self) -> Array:
-        """The (M, N) matrix as it was fitted or drawn, on which distortion is measured."""
-        if self._matrix is None:
-            if hasattr(self.design, "fit") and not hasattr(self.design, "components_"):
-                self._matrix = self.design.draw(self.model.n_features, self.is_complex)
-            else:
-                self._matrix = as_matrix(self.design)
-        return self._matrix
+    @cached_property
+    def matrix(self) -> Operator:
+        """The (M, N) matrix or operator as it was fitted or drawn, before any scaling."""
+        N = self.model.n_features
+        if self.matrix_free:
+            return self.design.operator(N, self.is_complex)
+        if hasattr(self.design, "fit") and not hasattr(self.design, "components_"):
+            matrix = self.design.draw(N, self.is_complex)
+        else:
+            matrix = as_matrix(self.design)
+        M = getattr(self.design, "n_components", None)
+        return as_counted_rows(matrix, self.is_complex)[:M]
 
     @property
     def is_complex(self) -> bool:
         """Whether the signals are complex."""
         return self.train.X.dtype.kind == "c"
 
-    @property
-    def acquisition(self) -> Any:
+    @cached_property
+    def offset(self) -> complex:
+        """The level about which the signals' power is taken."""
+        return self.model.offset_of(self.train.X)
+
+    @cached_property
+    def acquisition(self) -> Acquisition:
         """The `Acquisition` of this matrix under this noise."""
-        if self._acquisition is None:
-            from cssim.acquisition.acquisition import Acquisition
-
-            self._acquisition = Acquisition(self.matrix, self.train.X, **vars(self.noise))
-        return self._acquisition
+        offset = self.offset if self.noise else 0.0
+        return Acquisition(self.matrix, self.train.X, offset=offset, **vars(self.noise))
 
     @property
-    def Phi(self) -> Array:
-        """The (M, N) matrix that measures: scaled to ``||Phi||_F^2 = M``."""
+    def Phi(self) -> Operator:
+        """The (M, N) matrix or operator that measures: scaled to ``||Phi||_F^2 = M``."""
         return self.acquisition.Phi
 
     def measure(self, X: Array, rng: Any) -> Array:

@@ -6,9 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 import cssim
-from cssim.reconstruction.images import ImageSensor, from_blocks, image_quality, to_blocks
+from cssim.reconstruction.images import ImageSensor
+from cssim.reconstruction.quality import image_quality
 from cssim.signals.dictionaries.dct import DCT
 from cssim.signals.dictionaries.wavelet import Wavelet
 from cssim.signals.image import load_picture
@@ -19,7 +21,8 @@ sides = st.tuples(st.integers(1, 20), st.integers(1, 20))
 @given(shape=sides, block=sides)
 def test_blocks_come_back_at_any_size(shape, block):
     image = np.arange(np.prod(shape)).reshape(shape)
-    assert (from_blocks(to_blocks(image, block), block, shape) == image).all()
+    sensor = ImageSensor(np.ones((1, np.prod(block))), shape, block)
+    assert (sensor.from_blocks(sensor.to_blocks(image)) == image).all()
 
 
 def test_blocks_are_measured_in_reading_order():
@@ -32,8 +35,8 @@ def test_blocks_are_measured_in_reading_order():
 def test_blockwise_recovery_of_an_image_that_is_sparse_in_the_dct(solver):
     coef = np.zeros((6, 64))
     coef[:, [0, 1, 9]] = np.random.default_rng(0).standard_normal((6, 3))
-    image = from_blocks(DCT((8, 8)).synthesize(coef), (8, 8), (16, 24))
-    sensor = ImageSensor(cssim.Gaussian(32).fit(np.zeros((1, 64))), image.shape)
+    sensor = ImageSensor(cssim.Gaussian(32).fit(np.zeros((1, 64))), (16, 24))
+    image = sensor.from_blocks(DCT((8, 8)).synthesize(coef))
     assert_allclose(sensor.recover(sensor.measure(image), solver=solver).image, image, atol=1e-10)
 
 
@@ -60,6 +63,16 @@ def test_quality_has_its_closed_form_in_any_units():
     in_bytes = image_quality(np.uint8(np.round(255 * image)), 255 * image + 25.5)
     assert (in_bytes.psnr, in_bytes.ssim) == pytest.approx((20, quality.ssim))
     assert image_quality(image, image).psnr == np.inf
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16, np.int16])
+def test_quality_of_whole_numbers_is_scikit_images(dtype):
+    white = np.iinfo(dtype).max
+    image = (white / 2 * load_picture("camera")[100:140, 200:260]).astype(dtype)
+    estimate = np.roll(image, 1, axis=0)
+    quality = image_quality(image, estimate)
+    assert quality.psnr == pytest.approx(peak_signal_noise_ratio(image, estimate))
+    assert quality.ssim == pytest.approx(structural_similarity(image, estimate, data_range=white))
 
 
 def test_shapes_that_do_not_fit_are_named():

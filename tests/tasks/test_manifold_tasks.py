@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from cssim import InputError
+from cssim.acquisition.settings import Noise
 from cssim.reconstruction.base import Recovery, Solver
 from cssim.reconstruction.linear import LMMSESolver, PseudoInverseSolver
 from cssim.reconstruction.manifold_search import ManifoldSolver
@@ -16,7 +17,7 @@ from cssim.tasks.detect import Detect
 from cssim.tasks.estimate import Estimate
 from cssim.tasks.reconstruct import Reconstruct
 from cssim.tasks.retrieve import Retrieve
-from cssim.tasks.sensor import Noise, Sensor
+from cssim.tasks.sensor import Sensor
 
 
 def means(task, model, Phi, n=300, **noise):
@@ -30,7 +31,8 @@ def means(task, model, Phi, n=300, **noise):
     values = task.score(sensor, prepared, trials)
     assert set(values) == {metric.name for metric in task.metrics(model)}
     task.pictures(sensor, prepared, trials)
-    return {name: np.mean(v) for name, v in values.items() if not np.isnan(v).all()}
+    totals = {name: np.sum(v, axis=0) for name, v in values.items() if not np.isnan(v).all()}
+    return {name: np.divide(*total) if total.ndim else total / n for name, total in totals.items()}
 
 
 def test_solvers_rank_by_what_they_know():
@@ -47,10 +49,11 @@ def test_reconstruct_scores_any_solver_and_passes_on_its_note():
             return lambda Y, truth: Recovery(truth.X / 2, note="halved")
 
     signals = Samples(np.array([[3j, 4], [0, 0]]))
-    sensor, trials = Sensor(Dataset(signals.X), signals, np.eye(2)), Trials(signals, 0)
+    sensor, trials = Sensor(Dataset(signals.X, offset=0), signals, np.eye(2)), Trials(signals, 0)
     task = Reconstruct(Half())
     values = task.score(sensor, task.prepare(sensor), trials)
-    np.testing.assert_array_equal(values["nmse"], [0.25, np.nan])
+    np.testing.assert_array_equal(values["nmse"], [[6.25, 25], [0, 0]])
+    np.testing.assert_array_equal(values["median_error"], [0.5, np.nan])
     assert values["success"].tolist() == [False, True]
     assert trials.notes == {"halved"}
 
@@ -105,10 +108,22 @@ def test_recall_is_full_only_without_compression():
         (Detect(), Disk(), "needs noise"),
         (Estimate(), Dataset(np.eye(2)), "parameters"),
         (Estimate("x"), Disk(), "row, column"),
-        (Retrieve(0), Disk(), "k must"),
-        (Reconstruct(ManifoldSolver(n_starts=0)), Disk(), "n_starts"),
     ],
 )
 def test_what_does_not_fit_is_refused_before_any_work(task, model, message):
     with pytest.raises(InputError, match=message):
         task.check(model, None, Noise())
+
+
+@pytest.mark.parametrize(
+    ("component", "name"), [(Retrieve, "k"), (ManifoldSolver, "n_starts"), (Detect, "false_alarm")]
+)
+def test_a_parameter_out_of_range_is_refused(component, name):
+    with pytest.raises(InputError, match=f"{name} must"):
+        component(**{name: 0})
+
+
+@pytest.mark.parametrize("known", [True, False])
+def test_a_coarse_quantiser_leaves_the_false_alarm_rate_as_asked(known):
+    result = means(Detect(0.05, known), Pulse(), 12, 8000, snr_db=3, bits=2)
+    assert result["false_alarm_rate"] == pytest.approx(0.05, abs=0.012)

@@ -60,7 +60,7 @@ def test_an_operator_and_its_matrix_meet_the_same_noise_level(run, picture):
         noise={"snr_db": 20, "signal_snr_db": 20},
         trials=2,
     )
-    power = np.mean(load_picture("camera")[::8, :500:8] ** 2)
+    power = np.var(load_picture("camera")[::8, :500:8])
     assert means(results, "psnr") == pytest.approx(-10 * np.log10(2 * power / 100), abs=0.3)
 
 

@@ -2,13 +2,13 @@
 
 import math
 from abc import ABC, abstractmethod
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from cssim.core.bounds import Count, check
 from cssim.core.errors import InputError
+from cssim.core.forking import cached_property
 from cssim.core.linalg import unit_rows
 from cssim.core.memory import require_memory
 from cssim.core.parallel import blocks
@@ -87,6 +87,14 @@ class Dictionary(ABC):
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         """Stand for `atoms`, so that a designer can be fitted on the dictionary itself."""
         return np.array(self.atoms, dtype, copy=copy)
+
+    def has_seen(self, X: Array) -> Array:
+        """Say which of (n, N) signals the atoms were learned from."""
+        return np.zeros(len(X), bool)
+
+    def trained_on(self, X: Array) -> "Dictionary":
+        """Return the dictionary with any learned atoms learned from these (n, N) signals."""
+        return self
 
     def suits(self, shape: tuple[int, ...]) -> bool:
         """Say whether signals of this shape fit the atoms. If either is flat, only N must agree."""

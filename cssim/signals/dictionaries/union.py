@@ -39,6 +39,14 @@ class DictionaryUnion(Dictionary):
         ends = accumulate(part.n_atoms for part in parts)
         self._places = [slice(*pair) for pair in pairwise([0, *ends])]
 
+    def has_seen(self, X: Array) -> Array:
+        """Say which of (n, N) signals any part was learned from."""
+        return np.any([part.has_seen(X) for part in self.parts], axis=0)
+
+    def trained_on(self, X: Array) -> Dictionary:
+        """Return the union with its learned parts learned from these (n, N) signals."""
+        return DictionaryUnion([part.trained_on(X) for part in self.parts])
+
     def _synthesize(self, coef: Array) -> Array:
         X = np.zeros((len(coef), self.n_features), coef.dtype)
         for part, place in zip(self.parts, self._places, strict=True):

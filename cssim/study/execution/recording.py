@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from cssim.acquisition.settings import Noise
 from cssim.study.estimates.aggregate import ROWS, columns
 from cssim.study.execution.loop import Execution
 from cssim.study.planning.plan import Plan, Point
@@ -23,7 +24,6 @@ from cssim.study.storage.run_record import (
     RunRecord,
     StartedRun,
 )
-from cssim.tasks.sensor import Noise
 
 _PACKAGES = ["cssim", "numpy", "scipy", "numba", "scikit-learn", "scikit-image", "pywavelets"]
 _SCENARIO_PARTS = Scenario, Noise, Range, Adaptive

@@ -23,6 +23,10 @@ class Point:
         The fingerprint of what the task learns from each training set; empty if it learns nothing.
     checkpoints : list of int
         The numbers of trials at which it may stop.
+    pictured : bool
+        Whether pictures are made at this point.
+    reads_files : bool
+        Whether its designer opens a file, and so must be fitted where the file is.
     """
 
     label: str
@@ -41,9 +45,8 @@ class Point:
     def name(self) -> str:
         """The point in words."""
         rows = {} if self.recipe.M is None else {"M": self.recipe.M}
-        return ", ".join(
-            [self.label, *(f"{k} = {v}" for k, v in (rows | self.setting.swept).items())]
-        )
+        values = [f"{key} = {value}" for key, value in (rows | self.setting.swept).items()]
+        return ", ".join([self.label, *values])
 
     @property
     def design_keys(self) -> list[str]:
@@ -72,11 +75,21 @@ class Plan:
 
 
 def _describe(source: Source) -> str:
-    model, population = source.model, source.model.population
-    if population is not None and source.test_model is None:
-        held = len(population) - source.n_train
-        whole = describe(len(population), model.shape) + model.remarks
-        return f"{whole}: {source.n_train:,} to train on, {held:,} held out"
-    test = "fresh ones" if source.pool is None else describe(len(source.held_out(0)), model.shape)
-    test += (source.test_model or model).remarks
+    model = source.model
+    if source.shares_population:
+        total = len(model.population or ())
+        held_out = len(source.held_out(0))
+        copies = total - source.n_train - held_out
+        parts = f"{source.n_train:,} to train on, {held_out:,} held out"
+        if copies:
+            parts += f", {copies:,} left out as copies of training signals"
+        return f"{describe(total, model.shape)}{model.remarks}: {parts}"
+    if source.cases is not None:
+        test = f"{len(source.cases):,} of the task's own"
+    elif source.pool is None:
+        test = "fresh ones"
+    else:
+        test = describe(len(source.held_out(0)), model.shape)
+    if source.test_model is not None:
+        test += source.test_model.remarks
     return f"{describe(source.n_train, model.shape)}{model.remarks} to train on, and {test} to test"

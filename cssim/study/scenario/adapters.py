@@ -1,5 +1,6 @@
 """Arrays, fitted designs and scikit-learn's transformers as components of a study."""
 
+import math
 from collections.abc import Iterator
 from functools import cache
 from typing import Any
@@ -11,9 +12,12 @@ from sklearn.base import clone
 from cssim.core.errors import InputError
 from cssim.core.parallel import blocks
 from cssim.core.registry import Role, register
-from cssim.core.validation import Array, as_matrix, as_rows
+from cssim.core.validation import Array, as_matrix, as_rows, make_rng
 from cssim.sensing.base import Designer
 from cssim.signals.dataset import Dataset
+
+#: A transformer's matrix is checked on this many of the training signals.
+_CHECKED_SIGNALS = 32
 
 
 def adapt(role: Role, component: Any) -> Any:
@@ -34,12 +38,17 @@ class Ready(Designer):
     """A matrix, or a design that was fitted outside the study."""
 
     is_learned = False
+    is_from_outside = True
 
     def __init__(self, design: Any) -> None:
         self.design = design
 
     def __sklearn_clone__(self) -> "Ready":
-        return Ready(self.design)  # a plain clone would forget the fit
+        return Ready(self.design)  # A plain clone would forget the fit.
+
+    def known_digests(self) -> Array | None:
+        """Return those of the design, if it is one of cssim's."""
+        return self.design.known_digests() if isinstance(self.design, Designer) else None
 
     def _design(self, X: Array, y: ArrayLike | None) -> Array:
         return as_rows(as_matrix(self.design), "the matrix", width=X.shape[1])
@@ -51,7 +60,9 @@ class Transformer(Designer):
     def __init__(
         self, estimator: Any, n_components: int | None = None, random_state: int | None = None
     ) -> None:
-        self.estimator, self.n_components, self.random_state = estimator, n_components, random_state
+        self.estimator = estimator
+        self.n_components = n_components
+        self.random_state = random_state
 
     def _design(self, X: Array, y: ArrayLike | None) -> Array:
         estimator = clone(self.estimator)
@@ -65,7 +76,7 @@ class Transformer(Designer):
                 raise InputError(f"{type(estimator).__name__} has no n_components to set to M")
             estimator.set_params(**{names[-1]: self.n_components})
         estimator.fit(X, y)
-        return _matrix_of(estimator, X[:: -(-len(X) // 32)])
+        return _matrix_of(estimator, X[:: math.ceil(len(X) / _CHECKED_SIGNALS)])
 
 
 def _matrix_of(estimator: Any, X: Array) -> Array:
@@ -74,7 +85,9 @@ def _matrix_of(estimator: Any, X: Array) -> Array:
     That is its ``components_`` if they pass, and else its response to each axis, at N^2 M steps.
     """
     # Steps of the data's own size, from a point of the data, keep the differences exact.
-    N, origin, step = X.shape[1], X[:1], float(np.ptp(X)) or 1.0
+    N = X.shape[1]
+    origin = X[:1]
+    step = float(np.ptp(X)) or 1.0
 
     def respond(steps: Array) -> Array:
         signals = np.vstack([origin, origin + steps])
@@ -86,7 +99,7 @@ def _matrix_of(estimator: Any, X: Array) -> Array:
         axes = (np.eye(b.stop - b.start, N, b.start) for b in blocks(N, 2**20 // N))
         yield np.vstack([respond(step * some) for some in axes]).T / step
 
-    steps = np.vstack([X - origin, step * np.random.default_rng(0).random((4, N))])
+    steps = np.vstack([X - origin, step * make_rng(0, "probe").random((4, N))])
     found = respond(steps)
     for Phi in candidates():
         if np.shape(Phi) == (found.shape[1], N):
@@ -99,7 +112,8 @@ def _matrix_of(estimator: Any, X: Array) -> Array:
 class RandomTransformer(Transformer):
     """One of scikit-learn's random projections, drawn afresh like cssim's own."""
 
-    is_random, is_learned = True, False
+    is_random = True
+    is_learned = False
 
 
 @register("designer", "sklearn")
@@ -117,7 +131,8 @@ def sklearn_transformer(
     n_components : int, optional
         The number of rows M, where no study sets it.
     """
-    if name not in (known := _transformers()):
+    known = _transformers()
+    if name not in known:
         raise InputError(f"scikit-learn has no transformer {name!r}")
     designer = adapt("designer", known[name](**options or {}))
     return designer.set_params(n_components=n_components)

@@ -14,6 +14,8 @@ from typing import Any, get_args
 
 import cloudpickle
 
+from cssim.acquisition.noise import NoiseModel
+from cssim.acquisition.quantisers import Quantiser
 from cssim.core.bounds import signature_of
 from cssim.core.errors import InputError
 from cssim.core.registry import Role, registered, temporary
@@ -30,6 +32,8 @@ BASES: dict[Role, type] = {
     "signal": SignalModel,
     "dictionary": Dictionary,
     "designer": Designer,
+    "noise": NoiseModel,
+    "quantiser": Quantiser,
     "solver": Solver,
     "task": Task,
 }

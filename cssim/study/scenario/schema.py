@@ -5,20 +5,17 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import Field
-
+from cssim.acquisition.settings import Noise
+from cssim.core.bounds import Bounds, Finite, Share, Whole
 from cssim.core.errors import InputError
 from cssim.sensing.base import Designer
 from cssim.signals.base import SignalModel
 from cssim.tasks.base import Task
-from cssim.tasks.sensor import Noise
 
 MAX_POINTS = 50_000
 MAX_TRIALS = 10**8
-Count = Annotated[int, Field(ge=1, le=MAX_TRIALS)]
-Matrices = Annotated[int, Field(ge=1, le=100_000)]
-Share = Annotated[float, Field(gt=0, lt=1)]
-Finite = Annotated[float, Field(allow_inf_nan=False)]
+Count = Annotated[int, Bounds(ge=1, le=MAX_TRIALS)]
+Matrices = Annotated[int, Bounds(ge=1, le=100_000)]
 
 
 @dataclass(frozen=True)
@@ -34,7 +31,8 @@ class Range:
             raise InputError(
                 f"steps of {self.step:g} never lead from {self.start:g} to {self.stop:g}"
             )
-        if (count := (self.stop - self.start) / self.step + 1) > MAX_POINTS:
+        count = (self.stop - self.start) / self.step + 1
+        if count > MAX_POINTS:
             raise InputError(f"{count:,.0f} values are more than the limit of {MAX_POINTS:,}")
 
     def values(self) -> list[Any]:
@@ -58,7 +56,7 @@ class Adaptive:
 
 
 @dataclass(frozen=True)
-class Entry:
+class DesignEntry:
     """The keys that any entry of ``sensing`` may have besides its designer's own.
 
     Parameters
@@ -93,7 +91,7 @@ class Scenario:
         the training signals.
     train : int, optional
         Signals for the design and the task to learn from. By default 1,000, or half of a
-        smaller set.
+        smaller set; of a recording, every window of its earlier stretch.
     sensing : list of designers
         The designs to compare.
     measurements : list of int, or range, optional
@@ -123,7 +121,7 @@ class Scenario:
 
     name: str = "study"
     description: str = ""
-    seed: Annotated[int, Field(ge=0)] = 0
+    seed: Whole = 0
     signal: SignalModel
     test: SignalModel | None = None
     train: Count | None = None

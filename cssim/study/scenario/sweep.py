@@ -16,7 +16,7 @@ from cssim.study.scenario import yaml_tree as document
 from cssim.study.scenario.catalogue import load_catalogue, parameters_of
 from cssim.study.scenario.component_spec import Spec
 from cssim.study.scenario.errors import Problems, gather, nearest, problem
-from cssim.study.scenario.schema import MAX_POINTS, Entry, Range, Scenario
+from cssim.study.scenario.schema import MAX_POINTS, DesignEntry, Range, Scenario
 from cssim.study.scenario.shipped import locate
 from cssim.study.scenario.validate import Reader
 from cssim.study.scenario.yaml_tree import Node
@@ -31,7 +31,7 @@ class Setting:
     """One cell of a sweep: a scenario that holds specs in place of components."""
 
     scenario: Any
-    entries: list[Entry]
+    entries: list[DesignEntry]
     rows: list[int]
     swept: dict[str, Any] = field(default_factory=dict)
     sweep: dict[str, list[Any]] = field(default_factory=dict)
@@ -173,10 +173,10 @@ def _check(reader: Reader, root: Node) -> Setting:
     return Setting(scenario, [entry for entry, _ in pairs], sorted(set(rows or ())), places=fields)
 
 
-def read_entry(reader: Reader, node: Node, key: str) -> tuple[Entry, Spec]:
+def read_entry(reader: Reader, node: Node, key: str) -> tuple[DesignEntry, Spec]:
     """Split an entry of ``sensing`` into the keys of every entry and its designer."""
     label = document.label_of(node)
-    spec = reader.component(node, Designer, key, parameters_of(Entry))
+    spec = reader.component(node, Designer, key, parameters_of(DesignEntry))
     given = {name: value for name, value in spec.given.items() if name != "label"}
     own = (
         hasattr(spec.component, "delta")
@@ -184,4 +184,4 @@ def read_entry(reader: Reader, node: Node, key: str) -> tuple[Entry, Spec]:
         else "delta" in parameters_of(spec.component)
     )
     delta = None if own else given.pop("delta", None)
-    return Entry(label, delta), replace(spec, given=given)
+    return DesignEntry(label, delta), replace(spec, given=given)

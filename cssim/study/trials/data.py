@@ -125,7 +125,10 @@ class Source:
         """Return whether a dictionary or a fitted design has seen any of the test signals."""
         if self.pool is None or self.cases is not None or not hasattr(learner, "has_seen"):
             return False
-        return bool(learner.has_seen(self.pool.X)[self.held_out(repeat)].any())
+        held_out = self.held_out(repeat)
+        seen = self.pool.X[held_out[learner.has_seen(self.pool.X)[held_out]]]
+        # A blank signal occurs in any data set, and gives nothing away.
+        return bool(np.any(seen != seen[:, :1]))
 
     @_remember_last(64)
     def held_out(self, repeat: int) -> Array:
@@ -153,8 +156,10 @@ class Source:
     def identities(self, start: int, stop: int, pairs: bool) -> Array | None:
         """Return `items`, with one number for all copies of a signal: they are no new evidence."""
         items = self.items(start, stop, pairs)
-        if items is None or self.cases is not None:
-            return items
+        if self.cases is not None:  # With one case, the results are about that case alone.
+            return items if len(self.cases) > 1 else None
+        if items is None:
+            return None
         return self._first_copies()[items]
 
     @_remember_last(1)

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import numpy as np
 from sklearn.base import clone
 
+from cssim.acquisition.operators import as_counted_rows
 from cssim.core.errors import DesignWarning, InputError
-from cssim.core.parallel import ForkSafeLock
+from cssim.core.forking import ForkSafeLock
 from cssim.core.validation import Array, as_matrix
 from cssim.sensing.base import PreparedDesigner
 from cssim.sensing.smallest import smallest_design
@@ -20,7 +22,7 @@ from cssim.study.trials.score_job import Failure
 
 #: What the store keeps of a design: what there is to say about it, and its matrix if it has one.
 Stored = tuple[dict[str, Any], list[Array]]
-_one_fit_at_a_time = ForkSafeLock()  # catching warnings is not thread-safe
+_one_fit_at_a_time = ForkSafeLock()  # Catching warnings is not thread-safe.
 
 
 def training_data(source: Source, learns_from: str, repeat: int) -> tuple[Array, Array | None]:
@@ -48,18 +50,20 @@ class Fit:
 
     def run(self, source: Source) -> list[Stored | Failure]:
         """Return what to store for each M."""
-        fit, results = self._fitter(source), list[Stored | Failure]()
+        fit = self._fitter(source)
+        results: list[Stored | Failure] = []
         for M in self.rows:
-            start = work_clock()
+            started = work_clock()
             try:
                 with _one_fit_at_a_time, warnings.catch_warnings(record=True) as caught:
                     warnings.simplefilter("always", UserWarning)
                     design = fit(M)
-                info, arrays = _stored(design, M, source.model.n_features, caught)
+                info, arrays = _stored(design, M, source, caught)
             except Exception as error:
                 results.append(Failure.of(error))
                 continue
-            results.append(stored := (info | {"seconds": work_clock() - start}, arrays))
+            stored = (info | {"seconds": work_clock() - started}, arrays)
+            results.append(stored)
             if self.keep:
                 self.keep(M, stored)
         return results
@@ -74,7 +78,7 @@ class Fit:
             signals, labels = data()
             try:
                 return smallest_design(designer, signals, self.recipe.delta or 0, labels)
-            except InputError as error:  # that no M will do is a finding, not a failure
+            except InputError as error:  # That no M will do is a finding, and not a failure.
                 return str(error)
 
         if self.recipe.delta:
@@ -83,31 +87,50 @@ class Fit:
             return lambda _: designer.fit(*data())
         if isinstance(designer, PreparedDesigner):
             return designer.fitter(*data())
+        # A plug-in may change its data in place, so each fit gets the data afresh.
         return lambda M: designer.sweep(*data(), rows=[M])[0]
 
 
-def _stored(design: Any, M: int | None, N: int, caught: list[warnings.WarningMessage]) -> Stored:
+def _stored(
+    design: Any, M: int | None, source: Source, caught: list[warnings.WarningMessage]
+) -> Stored:
     if isinstance(design, str):
         return {"rows": None, "notes": [design]}, []
-    matrix, original = as_matrix(design, "the design"), getattr(design, "design", design)
+    original = getattr(design, "design", design)
     certificate = getattr(original, "certificate_", None)
     if getattr(certificate, "interrupted", False):
         raise KeyboardInterrupt
+    matrix = as_matrix(design, "the design")
+    N = source.model.n_features
     if matrix.shape[1] != N or len(matrix) > (M or len(matrix)):
         raise InputError(f"the design has shape {matrix.shape}, not ({M or 'M'}, {N})")
+    counted = as_counted_rows(matrix, np.iscomplexobj(source.train(0).X))[:M]
+
+    # A certificate says what its DesignWarning says, and more briefly.
     notes = [
         str(warning.message)
         for warning in caught
         if issubclass(warning.category, UserWarning | RuntimeWarning)
-        and not (certificate and warning.category is DesignWarning)  # said more briefly below
+        and not (certificate and warning.category is DesignWarning and not certificate.converged)
     ]
-    if M and len(matrix) < M:
-        notes.append(f"the design has only {len(matrix)} rows")
     if not getattr(certificate, "converged", True):
         notes.append(str(certificate))
-    return {
-        "rows": len(matrix),
+    if counted.dtype != matrix.dtype:
+        notes.append("each complex row counts as two, as the signals are real")
+    if M and len(counted) < M:
+        notes.append(f"the design has only {len(counted)} rows")
+    if design.is_from_outside:
+        notes.append(_outside_note(design))
+    info = {
+        "rows": len(counted),
         "method": str(getattr(original, "description", "")),
         "certificate": str(certificate or ""),
         "notes": list(dict.fromkeys(notes)),
-    }, [matrix]
+    }
+    return info, [counted]
+
+
+def _outside_note(design: Any) -> str:
+    if design.known_digests() is None:
+        return "made outside the study, so cssim cannot tell whether it has seen the test signals"
+    return "made outside the study"

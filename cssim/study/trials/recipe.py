@@ -4,13 +4,23 @@ import copy
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from cssim.acquisition.settings import Noise
+from cssim.signals.base import SignalModel
 from cssim.study.trials.data import Source
 from cssim.study.trials.schedule import Schedule
 from cssim.study.trials.seeds import matrix_seed
 from cssim.tasks.base import Metric, Task
-from cssim.tasks.sensor import Noise
 
 Shared = TypeVar("Shared")
+
+
+@dataclass(frozen=True)
+class DesignContext:
+    """What a study tells a designer that has ``needs_context``, besides the training signals."""
+
+    model: SignalModel
+    task: Task
+    noise: Noise
 
 
 @dataclass(frozen=True)
@@ -44,6 +54,9 @@ class Recipe:
     def designer_for(self, source: Source, draw: int) -> Any:
         """Return the unfitted designer of one matrix, with its M and its seed."""
         designer = copy.copy(self.designer)
+        if designer.needs_context:
+            model = source.trained_model(draw % source.repeats)
+            designer = designer.in_context(DesignContext(model, self.task, self.noise))
         if self.M is not None:
             designer.n_components = self.M
         own_seed = getattr(designer, "random_state", 0)
