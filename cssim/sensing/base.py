@@ -14,7 +14,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from cssim.core.bounds import Count, check, check_parameters, signature_of
-from cssim.core.errors import DesignWarning, InputError
+from cssim.core.errors import InputError, ParameterWarning
 from cssim.core.memory import require_memory
 from cssim.core.parallel import serial_blas
 from cssim.core.rows import equal_rows, row_digests
@@ -167,7 +167,7 @@ class Designer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator,
             given = getattr(self, name)
             if name in parameters and not np.array_equal(given, parameters[name].default):
                 message = f"{type(self).__name__}: {name} has no effect {condition}"
-                warnings.warn(message, DesignWarning, stacklevel=4)
+                warnings.warn(message, ParameterWarning, stacklevel=4)
 
     @property
     def _n_features_out(self) -> int:
