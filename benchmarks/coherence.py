@@ -1,4 +1,4 @@
-"""Designs for a dictionary: Elad's experiment, spikes and cosines, line packings, and speed.
+"""Designs for a dictionary: Elad's experiment, rows for a coherence, line packings, and speed.
 
 `python benchmarks/coherence.py [quality|speed]`
 """
@@ -66,10 +66,17 @@ def elads_experiment(n_dictionaries=5, n=200_000):
         row(M, *(f"{value:.3f}" for value in values))
 
 
-def spikes_and_cosines():
-    atoms = np.vstack([np.eye(64), DCT(64).atoms])
-    Phi = cssim.CoherenceNuMax(mu=0.3).fit(atoms).components_
-    print(f"\nidentity + DCT, mu = 0.3: {len(Phi)} rows, coherence {mutual(Phi, atoms):.4f}\n")
+def rows_for_a_coherence():
+    dictionaries = {
+        "Identity and DCT, 128 atoms in 64": (np.vstack([np.eye(64), DCT(64).atoms]), 0.3),
+        "Gaussian, 120 atoms in 80": (GaussianAtoms(80, 120).atoms, 0.3),
+    }
+    print()
+    header("Dictionary", "mu", "Rows, convex programme", "Rows, default")
+    for name, (atoms, mu) in dictionaries.items():
+        designs = [cssim.CoherenceNuMax(mu, objective=kind) for kind in ("trace", "rank")]
+        row(name, mu, *(len(design.fit(atoms).components_) for design in designs))
+    print()
 
 
 def packings():
@@ -87,7 +94,8 @@ def numpy_elad(M, atoms, rounds):
         U /= np.linalg.norm(U, axis=1, keepdims=True)
         G = U @ U.T
         size = np.abs(G)
-        level = np.partition(size.ravel(), place := int(0.8 * K * (K - 1)))[place]
+        place = int(0.8 * K * (K - 1))
+        level = np.partition(size.ravel(), place)[place]
         G *= np.clip(0.95 * level / size, 0.95, 1)
         np.fill_diagonal(G, 1)
         values, vectors = np.linalg.eigh(G)
@@ -100,13 +108,14 @@ def scipy_descent(M, atoms, doublings, noise=()):
 
     With weights of the `noise` gain, go through those until it is below that of Gaussian rows.
     """
-    Q, strengths, axes = np.linalg.svd(atoms, full_matrices=False)
-    costs = strengths[:, None] ** -2
-    ease = (1 + 0.1 * bool(noise) * costs / costs[:M].mean()) ** -0.5  # a preconditioner
-    Q, costs = Q * ease.T, costs * ease**2
+    Q, singular_values, axes = np.linalg.svd(atoms, full_matrices=False)
+    costs = singular_values[:, None] ** -2
+    scales = (1 + 0.1 * bool(noise) * costs / costs[:M].mean()) ** -0.5  # a preconditioner
+    Q, costs = Q * scales.T, costs * scales**2
 
     def objective(w, count, weight):
-        E = Q @ (W := w.reshape(-1, M))
+        W = w.reshape(-1, M)
+        E = Q @ W
         lengths = np.linalg.norm(E, axis=1, keepdims=True)
         U = E / lengths
         G = U @ U.T - np.eye(len(U))
@@ -115,23 +124,23 @@ def scipy_descent(M, atoms, doublings, noise=()):
         for _ in range(count):
             weights = np.maximum(weights, 1e-20) ** 2
         total = np.vdot(weights, t)
-        pull = (weights * G) @ U * (2 / (total * peak**2))
-        pull -= U * np.sum(U * pull, axis=1, keepdims=True)
+        gradient = (weights * G) @ U * (2 / (total * peak**2))
+        gradient -= U * np.sum(U * gradient, axis=1, keepdims=True)
         value = np.log(peak) + np.log(total) / (2 + 2 ** (count + 1))
         if not weight:
-            return value, (Q.T @ (pull / lengths)).ravel()
-        power, faintness = np.vdot(W, costs * W), np.sum(lengths**-2)
-        slope = Q.T @ (pull / lengths - 2 * weight / faintness * U / lengths**3)
+            return value, (Q.T @ (gradient / lengths)).ravel()
+        power, inverse_sum = np.vdot(W, costs * W), np.sum(lengths**-2)
+        slope = Q.T @ (gradient / lengths - 2 * weight / inverse_sum * U / lengths**3)
         slope += 2 * weight / power * costs * W
-        return value + weight * np.log(power * faintness), slope.ravel()
+        return value + weight * np.log(power * inverse_sum), slope.ravel()
 
-    w = (ease * np.random.default_rng(0).standard_normal((len(ease), M))).ravel()
+    w = (scales * np.random.default_rng(0).standard_normal((len(scales), M))).ravel()
     options = {"maxiter": 250, "gtol": 0}  # the default stops far short of our accuracy
     options |= {"ftol": 1e-6} if noise else {}
     for count in doublings:
         for weight in noise or [0]:
             w = minimize(objective, w, (count, weight), "L-BFGS-B", jac=True, options=options).x
-            Phi = (w.reshape(-1, M) * ease / strengths[:, None]).T @ axes
+            Phi = (w.reshape(-1, M) * scales / singular_values[:, None]).T @ axes
             gain = np.vdot(Phi, Phi) * np.mean(np.linalg.norm(atoms @ Phi.T, axis=1) ** -2)
             if gain <= atoms.shape[1] * M / (M - 2):
                 break
@@ -187,7 +196,7 @@ def speed(N, K, M, rounds):
 if __name__ == "__main__":
     if "speed" not in sys.argv:
         elads_experiment()
-        spikes_and_cosines()
+        rows_for_a_coherence()
         packings()
     if "quality" not in sys.argv:
         header("Design", "K", "M", "cssim (s)", "Peer (s)", "Ratio", "Score", "Peer's score")

@@ -152,7 +152,6 @@ def signals(n=10000):
 
 if __name__ == "__main__":
     header("Job", "cssim (ms)", "Peer", "Peer (ms)", "Ratio")
-    designs(64, 256, 50)
-    designs(512, 4096, 3)
+    designs(1024, 8192, 2)
     operators()
     signals()
