@@ -86,7 +86,7 @@ class Threads(Task):
 
 print("started")
 X = np.random.default_rng(0).standard_normal((60, 8))
-design = cssim.PCA(3).fit(X)
+design = cssim.PCA(3).fit(np.random.default_rng(1).standard_normal((60, 8)))
 study = {"signal": X, "sensing": [design, "gaussian"], "measurements": [2, 3], "task": Threads()}
 table = cssim.run(study | {"trials": 4}, jobs=2).table.set_index("metric")["mean"]
 assert 2 * table["threads"].max() <= thread_count() and os.getpid() not in set(table["pid"])
