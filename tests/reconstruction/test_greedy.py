@@ -6,7 +6,7 @@ from scipy.sparse.linalg import aslinearoperator
 from sklearn.linear_model import orthogonal_mp
 
 import cssim
-from cssim.reconstruction.sparse import matrices as systems
+from cssim.reconstruction.sparse import matrices
 from cssim.reconstruction.sparse.oracle import oracle
 
 GREEDY = [cssim.omp, cssim.cosamp, cssim.subspace_pursuit, cssim.iht]
@@ -24,8 +24,8 @@ def problem(M, K, k, n, noise=0.0, field=float):
     return A, X, X @ A.T + noise * normal(n, M)
 
 
-# The shapes choose the Gram matrix, plain products, and the 16-bit sketch.
-@pytest.mark.parametrize(("M", "K", "n"), [(40, 300, 400), (41, 300, 2), (130, 600, 2)])
+# The shapes choose a Gram matrix, plain products, and a Gram matrix that is half mirrored.
+@pytest.mark.parametrize(("M", "K", "n"), [(40, 300, 400), (41, 300, 2), (130, 300, 40)])
 def test_omp_agrees_with_scikit_learn(M, K, n):
     A, _, Y = problem(M, K, 12, n, noise=0.05)
     expected = orthogonal_mp(A, Y.T, n_nonzero_coefs=15).T
@@ -63,7 +63,7 @@ def test_recovery_rate_well_inside_the_transition(solver):
 @pytest.mark.parametrize("operator", [False, True])
 def test_tolerance_alone_finds_the_sparsity(solver, operator, monkeypatch):
     if operator:
-        monkeypatch.setattr(systems, "DENSE_ENTRIES", 0)
+        monkeypatch.setattr(matrices, "DENSE_ENTRIES", 0)
     A, X, Y = problem(60, 100, 5, 3, noise=1e-4)
     result = solver(aslinearoperator(A), Y, tol=1e-3)
     assert result.converged.all() and (result.residual <= 1e-3).all()
@@ -143,3 +143,35 @@ def test_on_oversampled_waves_the_answer_is_still_a_least_squares_fit(solver):
     for y, x, residual in zip(Y, result.coef, result.residual, strict=True):
         fit = A[:, x != 0] @ np.linalg.lstsq(A[:, x != 0], y)[0]
         assert_allclose([residual, np.linalg.norm(y - A @ x)], np.linalg.norm(y - fit), atol=1e-8)
+
+
+@pytest.mark.parametrize("solver", GREEDY)
+@pytest.mark.parametrize("field", [float, complex])
+@pytest.mark.parametrize("rule", [{"sparsity": 4}, {"tol": 0.6}])
+@pytest.mark.parametrize("ridge", [0, 0.2])
+def test_the_forms_for_matrices_and_for_operators_agree(solver, field, rule, ridge, monkeypatch):
+    A, _, Y = problem(30, 80, 6, 5, noise=0.05, field=field)
+    monkeypatch.setattr(matrices, "DENSE_ENTRIES", 0)
+    monkeypatch.setattr(matrices, "estimate_column_norms", lambda _: np.ones(80))
+    monkeypatch.setattr("cssim.reconstruction.sparse.greedy.cosamp._LSQR_STEPS", 100)
+    forms = [matrices.prepare_matrix(form) for form in (A, aslinearoperator(A))]
+    if ridge:
+        forms = [form.with_ridge(np.linspace(0, ridge, 80)) for form in forms]
+    compiled, matrix_free = (solver(form, Y, **rule) for form in forms)
+    assert_allclose(matrix_free.coef, compiled.coef, atol=1e-9)
+    assert_allclose(matrix_free.residual, compiled.residual, atol=1e-9)
+    assert np.array_equal(matrix_free.n_iter, compiled.n_iter)
+    assert np.array_equal(matrix_free.converged, compiled.converged)
+
+
+@pytest.mark.parametrize("solver", GREEDY)
+@pytest.mark.parametrize("n", [2, 200])  # Only the larger batch gets a Gram matrix.
+def test_a_ridge_acts_as_rows_below_the_matrix(solver, n):
+    A, _, Y = problem(30, 80, 6, n, noise=0.05)
+    A[:, 1] = A[:, 0] + 1e-4 * A[:, 1]
+    Y += 5 * A[:, 0]
+    ridge = np.logspace(-9, 0, 80)
+    result = solver(matrices.prepare_matrix(A).with_ridge(ridge), Y, 4)
+    expected = solver(np.vstack([A, np.diag(ridge**0.5)]), np.pad(Y, ((0, 0), (0, 80))), 4)
+    assert_allclose(result.coef, expected.coef, atol=1e-6)
+    assert_allclose(result.residual, np.linalg.norm(Y - result.coef @ A.T, axis=1))

@@ -10,7 +10,7 @@ from scipy.sparse.linalg import aslinearoperator
 from sklearn.linear_model import Lasso
 
 import cssim
-from cssim.reconstruction.sparse import matrices as systems
+from cssim.reconstruction.sparse import matrices
 from cssim.reconstruction.sparse.l1.transition import l1_transition
 
 RNG = np.random.default_rng(0)
@@ -104,7 +104,7 @@ def test_lasso_agrees_with_scikit_learn_and_with_basis_pursuit(M, K, blur):
 @pytest.mark.parametrize("shape", [(5, 5), (9, 5)])
 @pytest.mark.parametrize("entries", [0, 100])
 def test_zero_penalty_is_least_squares(turn, shape, entries, monkeypatch):
-    monkeypatch.setattr(systems, "DENSE_ENTRIES", entries)
+    monkeypatch.setattr(matrices, "DENSE_ENTRIES", entries)
     rng = np.random.default_rng(0)
     A, y = turn * rng.standard_normal(shape), rng.standard_normal(shape[0])
     result = cssim.lasso(aslinearoperator(A), y, 0)
@@ -115,7 +115,7 @@ def test_zero_penalty_is_least_squares(turn, shape, entries, monkeypatch):
 @pytest.mark.parametrize("turn", [1, 1j])
 @pytest.mark.parametrize("entries", [0, 1000])
 def test_limits_of_sigma_and_penalty(turn, entries, monkeypatch):
-    monkeypatch.setattr(systems, "DENSE_ENTRIES", entries)
+    monkeypatch.setattr(matrices, "DENSE_ENTRIES", entries)
     A, y = turn * MATRICES["tall"], np.arange(30.0)
     operator = aslinearoperator(A)
     for result in cssim.basis_pursuit(operator, y, 1e3), cssim.lasso(operator, y, 1e4):

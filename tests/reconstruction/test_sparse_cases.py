@@ -12,7 +12,7 @@ from scipy.sparse.linalg import LinearOperator, aslinearoperator
 from threadpoolctl import threadpool_limits
 
 import cssim
-from cssim.reconstruction.sparse import matrices as systems
+from cssim.reconstruction.sparse import matrices
 from cssim.reconstruction.sparse.base import SparseSolver
 from cssim.reconstruction.sparse.oracle import oracle
 from cssim.signals.base import Samples
@@ -46,14 +46,14 @@ def problem(field=float, n=3, M=32, K=64, k=3, seed=0):
 def solve(name, A, Y, X, deviation=0.0, **options):
     """Solve as a study would, for true coefficients X and noise of a given standard deviation."""
     model = Sparse(Identity(A.shape[1]), max(1, np.count_nonzero(np.atleast_2d(X)[0])))
-    system = systems.as_system(A, np.iscomplexobj(Y))
+    matrix = matrices.prepare_matrix(A)
     power = A.shape[0] * deviation**2
-    return replace(SOLVERS[name], **options).solve(system, Y, power, model, Samples(X, coef=X))
+    return replace(SOLVERS[name], **options).solve(matrix, Y, power, model, Samples(X, coef=X))
 
 
 @pytest.fixture
 def matrix_free(monkeypatch):
-    monkeypatch.setattr(systems, "DENSE_ENTRIES", 0)
+    monkeypatch.setattr(matrices, "DENSE_ENTRIES", 0)
 
 
 def test_all_seven_solvers_are_covered():
@@ -189,6 +189,12 @@ def test_columns_of_any_scale_keep_the_support(solver, operator, request):
     assert_allclose(solver(aslinearoperator(A * scales), Y, 3).coef * scales, X, atol=1e-9)
 
 
+def test_zero_columns_of_an_operator_do_not_disturb_the_others(matrix_free):
+    A = problem(M=48, K=3000)[0] * 1e-6 * (np.arange(3000) % 2)
+    norms = matrices.prepare_matrix(aslinearoperator(A)).norms
+    assert np.ptp(norms) == 0 and norms[0] == pytest.approx(1e-6, rel=0.4)
+
+
 def test_a_few_huge_columns_of_an_operator_are_noticed(matrix_free):
     A, X, Y, _ = problem(M=48, K=3000)
     scales = np.where(np.arange(3000) == 7, 1e3, 1)
@@ -207,7 +213,7 @@ def test_threads_do_not_change_a_bit(n):
 
 def test_a_prepared_real_matrix_still_takes_complex_signals():
     A, X = 3 * problem()[0], problem(complex)[1]
-    assert_allclose(cssim.omp(systems.as_system(A), X @ A.T, 3).coef, X, atol=1e-12)
+    assert_allclose(cssim.omp(matrices.prepare_matrix(A), X @ A.T, 3).coef, X, atol=1e-12)
 
 
 @pytest.mark.parametrize("solver", GREEDY)
@@ -261,14 +267,13 @@ def test_bad_input_is_named(call, message):
 
 @both_fields
 @given(seed=seeds, M=st.integers(1, 9), K=st.integers(1, 20), n=st.sampled_from([1, 3, 12]))
-def test_a_matrix_read_in_place_acts_as_its_unit_columns(field, seed, M, K, n):
+def test_a_prepared_matrix_acts_as_its_unit_columns(field, seed, M, K, n):
     unit, _, _, R = problem(field, n, M, K, 1, seed)
     norms = 10 ** np.random.default_rng(seed).uniform(-250, 250, K)
-    system = systems.DenseSystem(unit * norms, R[0])
-    assert_allclose(system.norms, norms, rtol=1e-14)
-    assert_allclose(system.first, R[0] @ unit.conj(), atol=1e-15)
-    assert_allclose(system.correlate(R), R @ unit.conj(), atol=1e-15)
-    assert_allclose(system.subtract(R, np.ones((n, K), field)), R - unit.sum(axis=1), atol=1e-13)
+    matrix = matrices.DenseMatrix(unit * norms)
+    assert_allclose(matrix.norms, norms, rtol=1e-14)
+    assert_allclose(matrix.correlate(R), R @ unit.conj(), atol=1e-15)
+    assert_allclose(matrix.residuals(R, np.ones((n, K), field)), R - unit.sum(axis=1), atol=1e-13)
 
 
 @both_fields
@@ -279,11 +284,13 @@ def test_of_parallel_columns_only_the_first_is_distinct(field, seed):
     picks = rng.integers(40, size=300)
     factors = rng.standard_normal((300, 1 + (field is complex))).view(field)[:, 0]
     firsts = np.sort(np.unique(picks, return_index=True)[1])
-    assert np.array_equal(systems.as_system(A[:, picks] * factors).distinct.nonzero()[0], firsts)
+    assert np.array_equal(
+        matrices.prepare_matrix(A[:, picks] * factors).distinct.nonzero()[0], firsts
+    )
 
 
 @pytest.mark.parametrize("n", [1, 3])
-@pytest.mark.parametrize("row", [0, 5, 6])  # in a group of four rows, and in the remainder
+@pytest.mark.parametrize("row", [0, 6])
 @pytest.mark.parametrize(("value", "name"), [(np.nan, "NaN"), (-np.inf, "infinity")])
 def test_one_bad_entry_is_found_wherever_it_is(n, row, value, name):
     A, _, Y, _ = problem(n=n, M=7)
@@ -297,11 +304,11 @@ def test_one_bad_entry_is_found_wherever_it_is(n, row, value, name):
 
 def test_a_gram_matrix_is_formed_only_for_a_batch_that_repays_it():
     A, _, Y, _ = problem(n=300, M=50, K=1500)
-    system = systems.as_system(A)
-    few = cssim.omp(system, Y, 3)
-    assert not system.matrix.gram.size
-    many = cssim.omp(system, np.tile(Y, (2, 1)), 3)
-    assert_allclose(system.matrix.gram[::100], A.T[::100] @ A, atol=1e-14)
+    matrix = matrices.prepare_matrix(A)
+    few = cssim.omp(matrix, Y, 3)
+    assert not matrix.atoms.gram.size
+    many = cssim.omp(matrix, np.tile(Y, (2, 1)), 3)
+    assert_allclose(matrix.atoms.gram[::100], A.T[::100] @ A, atol=1e-14)
     assert_allclose(many.coef[:300], few.coef, atol=1e-12)
 
 

@@ -6,40 +6,47 @@ import numpy as np
 
 from cssim.core.jit import kernel
 from cssim.core.validation import Array
-from cssim.reconstruction.sparse._matrix_kernels import Matrix, energy, fetch
 from cssim.reconstruction.sparse._support_kernels import (
+    ROUNDING,
+    Atoms,
     Block,
+    Fit,
     add_solution,
-    append,
-    correlate,
-    deliver,
+    append_atom,
+    borrow_arrays,
     refine,
+    store_answer,
 )
+from cssim.reconstruction.sparse._vector_kernels import correlate, energy
 
 
 @kernel
-def fit(A: Matrix, block: Block, starts: Array, columns: Array, pulls: Array) -> None:
-    """Fit signal b on ``columns[starts[b]:starts[b + 1]]``; of dependent atoms the first stay.
+def fit_block(
+    A: Atoms, fit: Fit, scales: Array, block: Block, starts: Array, columns: Array
+) -> Array:
+    """Fit signal b on the atoms ``columns[starts[b]:starts[b + 1]]``.
 
-    `pulls` gets the norm of the unit signal's residual's correlations with all those columns.
+    An atom that depends on those before it is left out. The result holds, for each unit signal,
+    the norm of its residual's correlations with all the given atoms.
     """
-    atoms, Y, M, most = A.atoms, block.Y, len(A.entries), 0
-    for b in range(len(Y)):
-        most = max(most, starts[b + 1] - starts[b])
-    room = min(M, most)
-    support, T = np.empty(room, np.int64), np.empty((room, room + 8), Y.dtype)
-    x, g, r = np.empty(room, Y.dtype), np.empty(most, Y.dtype), np.empty(M, Y.dtype)
-    for b in range(len(Y)):
-        given, t = columns[starts[b] : starts[b + 1]], np.int64(0)
-        for j in given:
-            fetch(A, j)
-            if t < room and append(j, r, g, A, support, T, t, False):
-                x[t] = 0
-                t += 1
-        correlate(g, atoms, support, t, Y[b])
-        add_solution(x, T, t, g)
-        norm, pulls[b] = refine(x, r, g, atoms, support, T, t, Y[b]), 0.0
-        if norm > 1e-12:
-            correlate(g, atoms, given, len(given), r)
-            pulls[b] = math.sqrt(energy(g[: len(given)]))
-        deliver(block, b, A.scales, support, x, t, norm)
+    A, fit = borrow_arrays(A, fit)
+    n = len(block.Y)
+    capacity = len(fit.support)
+    correlations = np.empty(len(A.rows), block.Y.dtype)
+    gradient_norms = np.zeros(n)
+    for b in range(n):
+        y = block.Y[b]
+        given = columns[starts[b] : starts[b + 1]]
+        size = np.int64(0)
+        for atom in given:
+            if size < capacity and append_atom(atom, A, fit, size, np.False_):
+                fit.coef[size] = 0
+                size += 1
+        correlate(correlations, A.rows, fit.support, size, y)
+        add_solution(fit.coef, fit.factor, size, correlations)
+        misfit = refine(fit.coef, A, fit, size, y)
+        if misfit > 10 * ROUNDING:
+            correlate(correlations, A.rows, given, len(given), fit.residual)
+            gradient_norms[b] = math.sqrt(energy(correlations, len(given)))
+        store_answer(block, b, scales, fit.support, fit.coef, size, misfit)
+    return gradient_norms

@@ -1,9 +1,11 @@
-"""Least squares on a support that grows and shrinks: what every sparse solver is built on.
+"""Least squares on a support that grows and shrinks, which every compiled solver is built on.
 
-Atoms and signals have unit norm, so tolerances are absolute. The first t entries of `support` name
-the atoms in use, all fetched, and the lower triangle of ``T[:t, :t]`` is the inverse Cholesky
-factor of their Gram matrix, so ``inv(G) = T^H T``. Keeping the inverse turns every triangular
-solve into a product, which vectorises.
+An atom is a column of A. Atoms and signals have unit norm here, so tolerances are absolute.
+``A_S`` stands for the atoms of the support, and G for their Gram matrix.
+
+A matrix may have a ridge. It then acts as if the rows ``diag(sqrt(ridge))`` stood below it, and
+zeros below each signal. The "misfit" is the norm of that longer residual,
+``sqrt(||y - A x||^2 + sum(ridge |x|^2))``. Without a ridge it is the norm of the plain residual.
 """
 
 import math
@@ -11,36 +13,53 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cssim.core.jit import helper, inlined, kernel
+from cssim.core.jit import inlined, kernel
 from cssim.core.validation import Array
-from cssim.reconstruction.sparse._matrix_kernels import (
-    Matrix,
-    add_adjoint,
+from cssim.reconstruction.sparse._vector_kernels import (
+    add_rows,
+    borrow,
+    clear,
+    copy_into,
+    correlate,
     energy,
-    fetch,
-    four,
     square,
 )
 
 #: Correlations and residuals below this are rounding error.
 ROUNDING = 1e-13
-#: A correlation or a coefficient below this counts as none.
+#: A correlation or a coefficient below this counts as zero.
 ZERO = 0.01 * ROUNDING
-#: A squared residual that is found by subtraction is good to about this.
-ROUGH = 1e-10
+#: A squared misfit that is kept up to date by subtraction is good to about this.
+SUBTRACTION_ERROR = 1e-10
 #: An atom nearer than this to the span of the support depends on it.
 _DEPENDENT = 1e-9
+#: Nearer than this, the distance that the Gram matrix gives has lost four digits or more.
+_NEAR_SPAN = 1e-2
+#: The most corrections of a least-squares fit. A well-conditioned one needs at most one.
+_CORRECTIONS = 5
+
+
+class Atoms(NamedTuple):
+    """An (M, K) matrix as the kernels read it."""
+
+    #: (K, M), the columns as rows, scaled to unit norm.
+    rows: Array
+    #: (K, K) with ``gram[j, k] = <a_k, a_j>``. It has no rows if it was not worth forming.
+    gram: Array
+    #: (K,), or empty if there is no ridge. It is part of the unit norm, and of `gram`.
+    ridge: Array
 
 
 class Block(NamedTuple):
-    """Some signals of a batch, and the arrays in which a method leaves its answer."""
+    """Some signals of a batch, and the arrays in which a solver leaves its answers to them."""
 
     #: The place of the first signal in the batch.
     start: int
-    #: The signals at unit norm, and their norms as given.
+    #: The signals at unit norm, and the norms that they were given with.
     Y: Array
     norms: Array
-    #: Zero at first. A method ends by taking these two to the caller's scale.
+    #: The coefficients and the norms of the residuals, which start at zero. A solver ends by
+    #: taking both to the scale of the given matrix and signals.
     X: Array
     residual: Array
     n_iter: Array
@@ -48,187 +67,196 @@ class Block(NamedTuple):
     gap: Array
 
 
+class Fit(NamedTuple):
+    """Room for one signal's least-squares fit. The caller counts the atoms in use, as `size`."""
+
+    #: The indices of the atoms in use, and their coefficients.
+    support: Array
+    coef: Array
+    #: The lower triangle T is the inverse Cholesky factor of G, so ``inv(G) = T^H T``. With the
+    #: inverse at hand every triangular solve is a product, which vectorises.
+    factor: Array
+    #: (M,), the residual that was last computed.
+    residual: Array
+    #: Working space, for a number for each atom in use.
+    work: Array
+
+
+def new_fit(A: Atoms, capacity: int) -> Fit:
+    """Return room for a fit on up to `capacity` atoms."""
+    dtype = A.rows.dtype
+    # The factor's rows are padded, as rows whose length is a power of two collide in the cache.
+    return Fit(
+        np.empty(capacity, np.int64),
+        np.empty(capacity, dtype),
+        np.empty((capacity, capacity + 8), dtype),
+        np.empty(A.rows.shape[1], dtype),
+        np.empty(capacity, dtype),
+    )
+
+
 @inlined
-def pack(value: float, index: int, mask: int) -> int:
-    """Return an integer that orders like a non-negative value and holds `index` in its low bits.
-
-    The maximum of these vectorises where an argmax does not, and near-ties go to the lowest
-    index whatever the rounding. The index is ``mask - (packed & mask)``; with a mask of 0 the
-    integer is the value's own bits.
-    """
-    return int(np.float64(value).view(np.int64) | mask) - index
-
-
-@helper
-def index_mask(size: int) -> int:
-    """Return the mask with which `pack` holds indices below `size`."""
-    mask = 255
-    while mask < size:
-        mask = 2 * mask + 1
-    return mask
+def borrow_arrays(A: Atoms, fit: Fit) -> tuple[Atoms, Fit]:
+    """Return a kernel's two arguments with views from `borrow` in place of their arrays."""
+    return Atoms(borrow(A.rows), borrow(A.gram), borrow(A.ridge)), Fit(
+        borrow(fit.support),
+        borrow(fit.coef),
+        borrow(fit.factor),
+        borrow(fit.residual),
+        borrow(fit.work),
+    )
 
 
 @inlined
-def add_rows(out: Array, rows: Array, which: Array, weights: Array, t: int, scale: float) -> None:
-    """Add ``scale * weights[:t] @ rows[which[:t]]`` to `out`, four rows a pass."""
-    for start in range(0, t, 4):
-        (p, q, r, s), (a, b, c, d) = four(weights, start, t)
-        i, j, k, m = which[p], which[q], which[r], which[s]
-        a, b, c, d = scale * a, scale * b, scale * c, scale * d
-        for n in range(len(out)):
-            out[n] += a * rows[i, n] + b * rows[j, n] + c * rows[k, n] + d * rows[m, n]
-
-
-@helper
 def add_correlations(
-    out: Array, r: Array, A: Matrix, support: Array, x: Array, t: int, scale: float
+    out: Array, A: Atoms, support: Array, coef: Array, size: int, scale: float, work: Array
 ) -> None:
-    """Add ``scale * A^H A_S x`` to `out`, (K,). r, (M,), is workspace."""
-    if len(A.gram) or not t:
-        add_rows(out, A.gram, support, x, t, scale)
-    else:
-        for m in range(len(r)):
-            r[m] = 0
-        add_rows(r, A.atoms, support, x, t, scale)
-        add_adjoint(out, A, r)
+    """Add ``scale * A^H A_S coef`` to `out`, (K,). `work`, (M,), is overwritten."""
+    if len(A.gram) or size == 0:
+        add_rows(out, A.gram, support, coef, size, scale)
+        return
+    clear(work, len(work))
+    add_rows(work, A.rows, support, coef, size, scale)
+    for k in range(len(out)):
+        total = out.dtype.type(0)
+        for m in range(len(work)):
+            total += A.rows[k, m].conjugate() * work[m]
+        out[k] += total
+    if len(A.ridge):
+        for p in range(size):
+            out[support[p]] += scale * A.ridge[support[p]] * coef[p]
 
 
 @inlined
-def correlate(out: Array, atoms: Array, support: Array, t: int, signal: Array) -> None:
-    """Set ``out[:t] = A_S^H signal``."""
-    for p in range(0, t, 4):  # four sums a pass; at the end some are repeats
-        q, r, s = min(p + 1, t - 1), min(p + 2, t - 1), min(p + 3, t - 1)
-        i, j, k, n = support[p], support[q], support[r], support[s]
-        a = b = c = d = atoms.dtype.type(0)
-        for m in range(len(signal)):
-            a += atoms[i, m].conjugate() * signal[m]
-            b += atoms[j, m].conjugate() * signal[m]
-            c += atoms[k, m].conjugate() * signal[m]
-            d += atoms[n, m].conjugate() * signal[m]
-        out[p], out[q], out[r], out[s] = a, b, c, d
-
-
-@inlined
-def inner_products(out: Array, j: int, A: Matrix, support: Array, t: int) -> None:
-    """Make atom j entry t of the support, and set ``out[:t + 1] = A_S^H a_j``."""
-    support[t] = j
+def gram_row(out: Array, A: Atoms, support: Array, place: int) -> None:
+    """Set ``out[:place + 1]`` to the inner products of the support's atoms with that at `place`."""
+    atom = support[place]
     if len(A.gram):
-        for p in range(t + 1):
-            out[p] = A.gram[j, support[p]]
+        for p in range(place + 1):
+            out[p] = A.gram[atom, support[p]]
     else:
-        fetch(A, j)
-        correlate(out, A.atoms, support, t + 1, A.atoms[j])
+        correlate(out, A.rows, support, place + 1, A.rows[atom])
+        if len(A.ridge):
+            out[place] += A.ridge[atom]
 
 
 @inlined
-def add_solution(x: Array, T: Array, t: int, g: Array) -> float:
-    """Add ``inv(G) g`` to ``x[:t]``, and return ``g^H inv(G) g``."""
-    size = 0.0
-    for i in range(t):
-        z = T.dtype.type(0)
+def add_solution(out: Array, factor: Array, size: int, right_side: Array) -> float:
+    """Add ``inv(G) b`` to ``out[:size]``, for the right side b, and return ``b^H inv(G) b``."""
+    total = 0.0
+    for i in range(size):
+        component = factor.dtype.type(0)
         for p in range(i + 1):
-            z += T[i, p] * g[p]
+            component += factor[i, p] * right_side[p]
         for p in range(i + 1):
-            x[p] += T[i, p].conjugate() * z
-        size += square(z)
-    return size
+            out[p] += factor[i, p].conjugate() * component
+        total += square(component)
+    return total
 
 
 @inlined
-def residual(r: Array, atoms: Array, support: Array, x: Array, t: int, y: Array) -> float:
-    """Set ``r = y - A_S x``, and return its norm."""
-    for m in range(len(y)):
-        r[m] = y[m]
-    add_rows(r, atoms, support, x, t, -1.0)
-    return math.sqrt(energy(r))
-
-
-@helper
-def refine(
-    x: Array, r: Array, g: Array, atoms: Array, support: Array, T: Array, t: int, y: Array
-) -> float:
-    """Move ``x[:t]`` to the least-squares fit of y; set the residual `r` and return its norm.
-
-    Corrections come from the true residual, which wins back the digits that the Gram matrix
-    loses. `g` is workspace.
-    """
-    for corrections in range(6):
-        norm = residual(r, atoms, support, x, t, y)
-        if norm < 1e-15 or corrections == 5:
-            break
-        correlate(g, atoms, support, t, r)
-        if add_solution(x, T, t, g) < 1e-28:
-            break
-    return norm
+def ridge_energy(A: Atoms, support: Array, coef: Array, size: int) -> float:
+    """Return ``sum(ridge |coef|^2)``."""
+    total = 0.0
+    if len(A.ridge):
+        for p in range(size):
+            total += A.ridge[support[p]] * square(coef[p])
+    return total
 
 
 @inlined
-def append(
-    j: int, r: Array, g: Array, A: Matrix, support: Array, T: Array, t: int, rough: bool
-) -> bool:
-    """Make atom j entry t of the support, unless it depends on the others. r and g are workspace.
+def find_residual(out: Array, A: Atoms, support: Array, coef: Array, size: int, y: Array) -> float:
+    """Set ``out = y - A_S coef``, and return the misfit."""
+    copy_into(out, y, len(y))
+    add_rows(out, A.rows, support, coef, size, -1.0)
+    return math.sqrt(energy(out, len(y)) + ridge_energy(A, support, coef, size))
 
-    A `rough` factor only ranks atoms by their normal equations. It spares the costly care for an
-    ill-conditioned support, and refuses an atom that would leave those equations no digits.
+
+@kernel
+def refine(coef: Array, A: Atoms, fit: Fit, size: int, y: Array) -> float:
+    """Move `coef` to the least-squares fit of y on the support, and return the misfit.
+
+    The corrections come from the true residual, which wins back the digits that the Gram matrix
+    loses. That residual is left in `fit`.
     """
-    inner_products(g, j, A, support, t)
-    row = T[t]
-    for p in range(t):
-        row[p] = 0
-    distance = math.sqrt(max(g[t].real - add_solution(row, T, t, g), 0.0))
-    if distance < 1e-2 and rough and energy(row[:t]) > 100:
-        if distance**2 < 1e-13 * energy(row[:t]):
-            return False
-    elif distance < 1e-2:  # the subtraction cancelled, so measure it instead
-        distance = refine(row, r, g, A.atoms, support, T, t, A.atoms[j])
-        if distance < _DEPENDENT:
-            return False
-    for p in range(t):
+    for corrections in range(_CORRECTIONS + 1):
+        misfit = find_residual(fit.residual, A, fit.support, coef, size, y)
+        if misfit < ZERO or corrections == _CORRECTIONS:
+            break
+        correlate(fit.work, A.rows, fit.support, size, fit.residual)
+        if len(A.ridge):
+            for p in range(size):
+                fit.work[p] -= A.ridge[fit.support[p]] * coef[p]
+        if add_solution(coef, fit.factor, size, fit.work) < (10 * ZERO) ** 2:
+            break
+    return misfit
+
+
+@inlined
+def append_atom(atom: int, A: Atoms, fit: Fit, size: int, for_ranking: bool) -> bool:
+    """Put an atom after the `size` in use and extend the factor, unless it depends on them.
+
+    The result says whether the atom was taken. A factor that is only `for_ranking` atoms need not
+    be exact. It skips the costly care that an ill-conditioned support needs, and instead refuses
+    an atom that would leave the normal equations with no correct digit.
+    """
+    fit.support[size] = atom
+    gram_row(fit.work, A, fit.support, size)
+
+    # The new row of the factor first holds the coefficients of the atom's projection on the span.
+    row = fit.factor[size]
+    clear(row, size)
+    projected = add_solution(row, fit.factor, size, fit.work)
+    distance = math.sqrt(max(fit.work[size].real - projected, 0.0))
+    if distance < _NEAR_SPAN:
+        amplification = energy(row, size)
+        if for_ranking and amplification > 1 / _NEAR_SPAN:
+            if distance**2 < ROUNDING * amplification:
+                return False
+        else:
+            distance = refine(row, A, fit, size, A.rows[atom])
+            if len(A.ridge):
+                distance = math.sqrt(distance**2 + A.ridge[atom])
+            if distance < _DEPENDENT:
+                return False
+    for p in range(size):
         row[p] = row[p].conjugate() * (-1.0 / distance)
-    row[t] = 1.0 / distance
+    row[size] = 1.0 / distance
     return True
 
 
-@kernel
-def subtract_sparse(R: Array, A: Matrix, X: Array) -> None:
-    """Subtract ``X @ A.T`` from R, visiting only the entries of X that are not zero."""
-    support, x = np.empty(X.shape[1], np.int64), np.empty(X.shape[1], X.dtype)
-    for b in range(len(X)):
-        t = np.int64(0)
-        for j in range(X.shape[1]):
-            support[t] = j
-            t += X[b, j] != 0
-        for p in range(t):
-            x[p] = X[b, support[p]]
-            fetch(A, support[p])
-        add_rows(R[b], A.atoms, support, x, t, -1.0)
-
-
 @inlined
-def deliver(
-    block: Block, b: int, scales: Array, support: Array, x: Array, t: int, norm: float
+def store_answer(
+    block: Block, b: int, scales: Array, support: Array, coef: Array, size: int, misfit: float
 ) -> None:
-    """Record signal b's coefficients on a support and its residual norm, in the caller's scale."""
-    block.residual[b] = norm * block.norms[b]
-    for p in range(t):
-        block.X[b, support[p]] = x[p] * (block.norms[b] * scales[support[p]])
+    """Record signal b's coefficients and misfit. `scales` took the given columns to unit norm."""
+    norm = block.norms[b]
+    block.residual[b] = misfit * norm
+    for p in range(size):
+        block.X[b, support[p]] = coef[p] * (norm * scales[support[p]])
 
 
 @kernel
-def rescale(block: Block, scales: Array) -> None:
-    """Take all the coefficients and residual norms of a block to the caller's scale."""
+def restore_scale(block: Block, scales: Array) -> None:
+    """Take all coefficients and residual norms of a block to the scale of the given problem."""
     for b in range(len(block.X)):
         norm = block.norms[b]
         block.residual[b] *= norm
-        for j in range(len(scales)):
-            block.X[b, j] *= norm * scales[j]
+        for k in range(len(scales)):
+            block.X[b, k] *= norm * scales[k]
 
 
 @kernel
-def judge_pursuit(
-    converged: Array, residuals: Array, norms: Array, tol: float, by_sparsity: bool
-) -> None:
-    """Call converged what is within `tol`, and with `by_sparsity` also what ran to its end."""
-    for b in range(len(converged)):
-        reached = residuals[b] <= max(tol, 1e3 * ROUNDING * norms[b])
-        converged[b] = reached or (converged[b] and by_sparsity)
+def subtract_products(R: Array, rows: Array, X: Array) -> None:
+    """Subtract ``X @ rows`` from R, in time that follows the number of nonzero entries of X."""
+    K = len(rows)
+    support = np.empty(K, np.int64)
+    coef = np.empty(K, X.dtype)
+    for b in range(len(X)):
+        size = np.int64(0)
+        for k in range(K):
+            support[size] = k
+            size += X[b, k] != 0
+        for p in range(size):
+            coef[p] = X[b, support[p]]
+        add_rows(R[b], rows, support, coef, size, -1.0)

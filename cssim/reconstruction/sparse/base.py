@@ -1,18 +1,24 @@
-"""The sparse solvers as components of a study, which supplies the dictionary and the noise."""
+"""What the sparse solvers share as components of a study, which supplies dictionary and noise."""
 
 from abc import abstractmethod
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy.sparse.linalg import LinearOperator
 
 from cssim.acquisition.acquisition import Acquisition
 from cssim.core.errors import InputError
-from cssim.core.validation import Array, check_count, check_range
+from cssim.core.linalg import squared_norms
+from cssim.core.validation import Array
 from cssim.reconstruction.base import Recover, Recovery, Solver
-from cssim.reconstruction.sparse.batch import SparseResult, check_sparsity
-from cssim.reconstruction.sparse.matrices import System, as_system
+from cssim.reconstruction.sparse._support_kernels import ROUNDING
+from cssim.reconstruction.sparse.batch import SparseResult
+from cssim.reconstruction.sparse.matrices import PreparedMatrix, prepare_matrix
+from cssim.reconstruction.sparse.training import SparseModel
 from cssim.signals.base import Samples
+from cssim.signals.dictionaries.base import Dictionary
 from cssim.signals.file import DataFile
+from cssim.signals.row_operator import RowOperator
 
 
 class SparseSolver(Solver):
@@ -22,43 +28,74 @@ class SparseSolver(Solver):
 
     @abstractmethod
     def solve(
-        self, A: System, Y: Array, noise_power: float, model: Any, truth: Samples
+        self, A: PreparedMatrix, Y: Array, noise_power: float, model: Any, truth: Samples
     ) -> SparseResult:
         """Solve for (n, M) measurements, whose noise has the expected energy `noise_power`."""
 
+    def learn_data_set(
+        self, X: Array, dictionary: Dictionary, Phi: Array | LinearOperator
+    ) -> SparseModel | None:
+        """Describe the training signals of a data set, or return None to learn nothing."""
+        return None
+
+    def regularise(self, A: PreparedMatrix, ridge: Array) -> PreparedMatrix:
+        """Return the matrix for signals that are not exactly sparse, given their ridge."""
+        return A
+
     def check(self, model: Any) -> None:
-        """Refuse a model without a dictionary, and settings out of range."""
+        """Refuse a model without a dictionary."""
         if getattr(model, "dictionary", None) is None:
+            hint = ": give it a dictionary" if isinstance(model, DataFile) else ""
             raise InputError(
-                f"a sparse solver needs signals with a dictionary, such as sparse, compressible "
-                f"or patches, and {type(model).__name__} has none"
-                + ": give it a dictionary"
-                * isinstance(model, DataFile)
+                "a sparse solver needs signals with a dictionary, such as sparse, compressible "
+                f"or patches, and {type(model).__name__} has none{hint}"
             )
-        for name, value in vars(self).items():
-            if value is not None and name in ("tol", "sigma", "penalty"):
-                check_range(value, name, closed=True)
-            elif value is not None and name == "max_iter":
-                check_count(value, name)
-            elif value is not None and name == "sparsity":
-                check_sparsity(value, model.dictionary.n_atoms)
 
     def prepare(self, acquisition: Acquisition, model: Any, train: Samples) -> Recover:
-        """Multiply the sensor by the dictionary; an operator stays an operator."""
+        """Multiply the sensor by the dictionary, and learn from the signals of a data set."""
         Phi = acquisition.Phi
-        if isinstance(Phi, np.ndarray):
-            A = model.dictionary.measured_by(Phi)
-        else:
-            A = Phi @ model.dictionary.operator()
-        return self.bind(as_system(A, np.iscomplexobj(train.X)), acquisition.noise_power, model)
-
-    def bind(self, A: System, noise_power: float, model: Any) -> Recover:
-        """Return the function that recovers signals, for A the sensor times the dictionary."""
+        M = Phi.shape[0]
+        A = prepare_matrix(_measured_atoms(Phi, model.dictionary))
+        if np.iscomplexobj(train.X) and A.dtype.kind != "c":
+            A = A.as_complex()
+        noise_power = acquisition.noise_power
+        learned = None
+        if model.population is not None:
+            learned = self.learn_data_set(train.X, model.dictionary, Phi)
+        if learned is not None:
+            if learned.remainder_power > 0:
+                A = self.regularise(A, learned.ridge(noise_power, M))
+            noise_power += learned.remainder_power
+            measured_centre = Phi @ learned.centre
         synthesis = model.dictionary.operator()
 
         def recover(Y: Array, truth: Samples) -> Recovery:
+            if learned is not None:
+                Y = Y - measured_centre
             result = self.solve(A, Y, noise_power, model, truth)
-            note = f"the solver's sparsity was limited to M = {A.shape[0]}" * result.limited
-            return Recovery(synthesis.forward(result.coef), result.converged, note)
+            X = synthesis.forward(result.coef)
+            if learned is not None:
+                X = X + learned.centre
+            note = f"the solver's sparsity was limited to M = {M}" if result.limited else ""
+            return Recovery(X, result.converged, note)
 
         return recover
+
+
+def _measured_atoms(Phi: Array | LinearOperator, dictionary: Dictionary) -> Array | LinearOperator:
+    """Return ``Phi @ atoms.T``, which is an operator if Phi is one."""
+    if isinstance(Phi, np.ndarray):
+        A = dictionary.measured_by(Phi)
+        # An atom that the sensor misses leaves rounding error, which must not pass for a column.
+        energies = squared_norms(A.T)
+        A[:, energies < ROUNDING**2 * energies.max()] = 0
+        return A
+    synthesis = dictionary.operator()
+    if not isinstance(Phi, RowOperator):
+        return Phi @ synthesis
+    return RowOperator(
+        (Phi.shape[0], dictionary.n_atoms),
+        np.result_type(Phi.dtype, synthesis.dtype),
+        lambda coef: Phi.forward(synthesis.forward(coef)),
+        lambda Y: synthesis.backward(Phi.backward(Y)),
+    )

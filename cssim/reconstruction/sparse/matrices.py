@@ -1,190 +1,203 @@
-"""The matrix A of a sparse problem, dense or matrix-free, with its columns scaled to unit norm."""
+"""The matrix A of a sparse problem, in memory or matrix-free, with columns of unit norm.
 
-from collections.abc import Callable
-from functools import cached_property, lru_cache
-from typing import Any
+Both forms act on rows as if each column of A were multiplied by its entry of ``scales``.
+"""
+
+import copy
+from typing import Any, Self
 
 import numpy as np
+from scipy.sparse.linalg import LinearOperator, aslinearoperator, eigsh, lsqr
 
 from cssim.core.errors import InputError
-from cssim.core.linalg import as_real
+from cssim.core.forking import cached_property
 from cssim.core.parallel import blocks, serial_blas, thread_map
-from cssim.core.validation import Array, as_numbers
-from cssim.reconstruction.sparse import _matrix_kernels as kernels
-from cssim.reconstruction.sparse._support_kernels import subtract_sparse
+from cssim.core.rows import parallel_rows
+from cssim.core.validation import Array, as_numbers, make_rng
+from cssim.reconstruction.sparse._support_kernels import Atoms, subtract_products
+from cssim.reconstruction.sparse._vector_kernels import normalise_rows
+from cssim.reconstruction.sparse.operators import CheckedOperator, check_operator, gaussian_rows
+from cssim.signals.row_operator import RowOperator
 
 #: An operator with at most this many entries is solved as a matrix, exactly.
 DENSE_ENTRIES = 2**22
+#: No larger Gram matrix is formed.
 _GRAM_BYTES = 2**29
-_FLOATS = np.dtype(float), np.dtype(complex)
+#: Columns that are not parallel all but never have parallel products with so many random vectors.
+_PROBES_FOR_REPEATS = 6
+#: The most LSQR iterations for an exact least-squares fit with an operator.
+_LSQR_STEPS = 200
 
 
-def as_floats(values: Any, name: str) -> Array:
-    """Return a writable C-ordered array as `as_numbers` does, but not yet known to be finite."""
-    if type(values) is not np.ndarray or values.dtype not in _FLOATS:
-        values = as_numbers(values, name, check=False)
-    if values.flags.carray:
-        return values
-    if values.ndim == 2 and values.size > 4096 and values.T.flags.carray:
-        kernels.transpose(values.T, copy := np.empty(values.shape, values.dtype))
-        return copy
-    return values.copy()
+def to_unit_rows(rows: Array, given: Any, name: str) -> tuple[Array, Array]:
+    """Return 2-D rows at unit norm, and their norms. A zero row is given the norm 1.
 
-
-def normalised(values: Array, name: str) -> tuple[Array, Array]:
-    """Return finite rows at unit norm, (n, M), and their norms; a zero row is given norm 1."""
-    rows = values.reshape(-1, values.shape[-1])
-    unit, norms = np.empty(rows.shape, rows.dtype), np.empty(len(rows))
-    if not kernels.normalise(rows, unit, norms):
-        as_numbers(values, name)  # names the entry
+    If an entry is not finite, the error names its place in the array as it was `given`.
+    """
+    rows = np.require(rows, requirements=["C", "W"])  # Any other would be compiled for anew.
+    unit = np.empty_like(rows)
+    norms = np.empty(len(rows))
+    normalise_rows(rows, unit, norms)
+    if not np.isfinite(norms).all():
+        as_numbers(given, name)
     return unit, norms
 
 
-def _probes(count: int, M: int, dtype: np.dtype[Any]) -> Array:
-    parts = dtype.itemsize // 8
-    return np.random.default_rng(0).standard_normal((count, M * parts)).view(dtype) / parts**0.5
+class DenseMatrix:
+    """An (M, K) matrix in memory.
 
-
-@lru_cache(maxsize=32)
-def _probe(M: int, dtype: np.dtype[Any]) -> Array:
-    return _probes(1, M, dtype)[0]
-
-
-class DenseSystem:
-    """An (M, K) matrix in memory, acting on rows as if its columns were divided by `norms`.
-
-    It is read in place and never changed. The pass that checks it also correlates it with a
-    `signal`, (M,), which leaves `first`, (K,).
+    Attributes
+    ----------
+    atoms : Atoms
+        What the kernels read.
+    norms, scales : ndarray of shape (K,)
+        The norms of the given columns, and the factors that take the columns to unit norm.
+    l1_weights : ndarray of shape (K,), or None
+        The weight of each given coefficient in the l1 norm, if a study has learned them.
+    operator : CheckedOperator or None
+        The operator that the entries came from, by which the answers are checked.
     """
 
-    def __init__(self, entries: Array, signal: Array | None = None) -> None:
-        (M, K), dtype = self.shape, self.dtype = entries.shape, entries.dtype
-        self.norms, self.scales = np.empty(K), np.empty(K)
-        self.first, self._marks = np.empty(K, dtype), np.empty(K, dtype)
-        atoms, no_gram = np.empty((K, M), dtype), np.empty((0, K), dtype)
-        self.matrix = kernels.Matrix(entries, self.scales, atoms, np.zeros(K, bool), no_gram)
-        probe = _probe(M, dtype)
-        signal = probe if signal is None else signal
-        if not kernels.survey(
-            entries, signal, probe, self.norms, self.scales, self.first, self._marks
-        ):
-            as_numbers(entries, "A")  # names the entry
+    def __init__(self, entries: Array, operator: CheckedOperator | None = None) -> None:
+        self.shape = entries.shape
+        self.dtype = entries.dtype
+        self.operator = operator
+        rows, self.norms = to_unit_rows(entries.T, entries, "A")
+        self.scales = 1 / self.norms
+        self.l1_weights: Array | None = None
+        self.atoms = Atoms(rows, np.empty((0, len(rows)), self.dtype), np.empty(0))
 
-    @cached_property
-    def atoms(self) -> Array:
-        """All the unit columns as rows, (K, M)."""
-        entries, scales, atoms, ready, _ = self.matrix
-        kernels.transpose(entries, atoms)
-        np.multiply(parts := as_real(atoms), scales[:, None], out=parts)
-        ready.fill(True)
-        return atoms
+    @property
+    def has_ridge(self) -> bool:
+        """Whether fits on this matrix are regularised, by `with_ridge`."""
+        return len(self.atoms.ridge) > 0
+
+    def with_ridge(self, ridge: Array) -> Self:
+        """Return the matrix on which greedy solvers add ``sum(ridge |x|^2)`` to the misfit."""
+        other = copy.copy(self)
+        other.scales = 1 / np.hypot(self.norms, np.sqrt(ridge))
+        rows = self.atoms.rows * (other.scales / self.scales)[:, None]
+        other.atoms = Atoms(rows, np.empty((0, len(rows)), self.dtype), ridge * other.scales**2)
+        return other
+
+    def as_complex(self) -> Self:
+        """Return the same matrix for complex signals."""
+        other = copy.copy(self)
+        other.dtype = np.dtype(complex)
+        rows, gram, ridge = self.atoms
+        other.atoms = Atoms(rows.astype(complex), gram.astype(complex), ridge)
+        return other
 
     def correlate(self, R: Array) -> Array:
         """Return ``A^H r`` for each row r of R: (n, M) to (n, K)."""
-        if len(R) > 8:  # enough to repay copying out every atom
-            with serial_blas():
-                return (R.conj() @ self.atoms.T).conj()
-        C = np.zeros((len(R), self.shape[1]), self.dtype)
-        for c, r in zip(C, R, strict=True):
-            kernels.add_adjoint(c, self.matrix, r)
-        return C
+        return (R.conj() @ self.atoms.rows.T).conj()
 
-    def subtract(self, Y: Array, X: Array) -> Array:
-        """Return the residuals ``y - A x``, (n, M), in time that follows the sparsity of X."""
+    def residuals(self, Y: Array, X: Array) -> Array:
+        """Return ``y - A x`` for each pair of rows, (n, M)."""
         R = Y.copy()
-        subtract_sparse(R, self.matrix, X)
+        subtract_products(R, self.atoms.rows, X)
         return R
 
     @cached_property
     def distinct(self) -> Array:
         """A (K,) mask without the columns that are a multiple of an earlier one."""
-        kernels.mark_distinct(self.matrix, self._marks, mask := np.empty(self.shape[1], bool))
-        return mask
+        return parallel_rows(self.atoms.rows) == np.arange(self.shape[1])
 
-    @cached_property
-    def sketch(self) -> Array:
-        """The unit columns in 16 bits, which stay in cache where the matrix does not."""
-        sketch = np.empty((self.shape[0] * self.dtype.itemsize // 8, self.shape[1]), np.int16)
-        kernels.quantise(self.matrix, sketch)
-        return sketch
-
-    def repays_gram(self, products: float) -> bool:
-        """Say whether so many products with ``A^H`` repay a Gram matrix that is not huge."""
+    def expect_products(self, count: float) -> None:
+        """Form the Gram matrix, if it is not huge and `count` products with ``A^H`` repay it."""
         M, K = self.shape
-        entry = M / 8 + 30  # its sum by BLAS, then its memory, in multiply-adds of a product
-        return products * M > K * entry and K * K * self.dtype.itemsize <= _GRAM_BYTES
-
-    def expect(self, products: float) -> None:
-        """Fetch every atom, as threads need; form the Gram matrix if so many products repay it."""
-        atoms, (M, K) = self.atoms, self.shape
-        if len(self.matrix.gram) or not self.repays_gram(products):
-            return
-        # A short sum costs less than mirroring its result, which NumPy does if given one array.
-        gram, mirror = np.empty((K, K), self.dtype), M > 100
-        conjugate = atoms.conj() if mirror else np.conj(atoms)
-
-        def fill(rows: slice) -> None:
-            end = rows.stop if mirror else K
-            np.matmul(atoms[rows], conjugate[:end].T, out=gram[rows, :end])
-            if mirror:
-                gram[: rows.start, rows] = gram[rows, : rows.start].T.conj()
-
-        thread_map(fill, blocks(K, max(128, 2**23 // (M * K)))[::-1])
-        self.matrix = self.matrix._replace(gram=gram)
+        # An entry costs its sum by BLAS and then its memory, here in multiply-adds of a product.
+        entry_cost = M / 8 + 30
+        repays = count * M > K * entry_cost and K * K * self.dtype.itemsize <= _GRAM_BYTES
+        if repays and not len(self.atoms.gram):
+            gram = _gram_matrix(self.atoms.rows)
+            if self.has_ridge:
+                gram[np.diag_indices(K)] += self.atoms.ridge
+            self.atoms = self.atoms._replace(gram=gram)
 
 
-class OperatorSystem:
-    """A linear operator, of which only products are used.
+def _gram_matrix(rows: Array) -> Array:
+    """Return ``rows @ rows.conj().T``, on all cores."""
+    K, M = rows.shape
+    # Rows that start on a cache line of 64 bytes are added up faster.
+    memory = np.empty(K * K * rows.itemsize + 64, np.uint8)
+    gram = np.ndarray((K, K), rows.dtype, memory, offset=-memory.ctypes.data % 64)
+    conjugate = np.conj(rows)
+    # Half of the matrix can be copied from the other half, but a short sum costs less than that.
+    mirror = M > 100
 
-    The column norms are estimated from random products, and shrunk to their common level as far
-    as chance explains their spread, so that columns of equal norm are treated equally.
+    def fill(part: slice) -> None:
+        end = part.stop if mirror else K
+        np.matmul(rows[part], conjugate[:end].T, out=gram[part, :end])
+        if mirror:
+            gram[: part.start, part] = gram[part, : part.start].T.conj()
+
+    longest_first = blocks(K, max(128, 2**23 // (M * K)))[::-1]
+    thread_map(fill, longest_first)
+    return gram
+
+
+class MatrixFree:
+    """An operator of which only products are used. It has the attributes of `DenseMatrix`.
+
+    With a ridge, the rows ``diag(sqrt(ridge))`` are put below it, and `extend` puts zeros below a
+    signal to match.
     """
 
-    @serial_blas()
-    def __init__(self, operator: Any, dtype: np.dtype[Any]) -> None:
-        self.operator, self.shape, self.dtype = operator, operator.shape, dtype
-        self.scales = np.ones(self.shape[1])
-        for count in (4, 16):  # a few probes show whether more are worth taking
-            norms = normalised(as_floats(self._probe(count).T, "A"), "A")[1]
-            logs = np.log(norms / np.sqrt(count))
-            trust = max(0.0, 1 - 0.7 / count / max(logs.var(), 1e-300))
-            if not trust:
-                break
-        spread = logs - logs.mean()
-        beyond_chance = (spread > 1.6) | (spread < -5)
-        self.norms = np.exp(logs.mean() + spread * np.where(beyond_chance, 1, trust))
+    def __init__(self, operator: CheckedOperator) -> None:
+        self.operator = operator
+        self.shape = operator.products.shape
+        self.dtype = operator.products.dtype
+        self.norms = estimate_column_norms(operator.products)
         self.scales = 1 / self.norms
+        self.l1_weights: Array | None = None
+        self._ridge_rows = np.empty(0)
 
-    def _probe(self, count: int) -> Array:
-        """Return the correlations of all columns with some fixed Gaussian vectors."""
-        return self.correlate(_probes(count, self.shape[0], self.dtype))
+    @property
+    def has_ridge(self) -> bool:
+        """Whether fits on this matrix are regularised, by `with_ridge`."""
+        return len(self._ridge_rows) > 0
 
-    @cached_property
-    def distinct(self) -> Array:
-        """A (K,) mask without the columns that are a multiple of an earlier one."""
-        marks = np.abs(self._probe(3))
-        marks = np.round(marks[1:] / np.maximum(marks[0], 1e-300), 9)
-        mask = np.zeros(self.shape[1], bool)
-        mask[np.unique(marks[0] + 1j * marks[1], return_index=True)[1]] = True
-        return mask
+    def with_ridge(self, ridge: Array) -> Self:
+        """Return the matrix on which greedy solvers add ``sum(ridge |x|^2)`` to the misfit."""
+        other = copy.copy(self)
+        other.scales = 1 / np.hypot(self.norms, np.sqrt(ridge))
+        other._ridge_rows = np.sqrt(ridge) * other.scales
+        return other
 
-    def _apply(self, product: Callable[[Array], Array], vector: Array) -> Array:
-        """Apply a product; a real operator never meets complex values, which some would drop."""
-        if self.dtype.kind == "c" and np.dtype(self.operator.dtype).kind != "c":
-            return product(vector.real.copy()) + 1j * product(vector.imag.copy())
-        return np.asarray(product(vector), self.dtype)
+    def as_complex(self) -> Self:
+        """Return the same matrix for complex signals."""
+        other = copy.copy(self)
+        other.dtype = np.dtype(complex)
+        return other
+
+    def extend(self, y: Array) -> Array:
+        """Return a signal with a zero for each row of the ridge."""
+        return np.pad(y, (0, len(self._ridge_rows)))
 
     def forward(self, x: Array) -> Array:
         """Return ``A x`` for one vector."""
-        return self._apply(self.operator.matvec, x * self.scales)
+        product = self.operator.products.forward((x * self.scales)[None])[0]
+        return np.concatenate([product, self._ridge_rows * x]) if self.has_ridge else product
 
     def adjoint(self, r: Array) -> Array:
         """Return ``A^H r`` for one vector."""
-        return self._apply(self.operator.rmatvec, r) * self.scales
+        M = self.shape[0]
+        product = self.operator.products.backward(r[None, :M])[0] * self.scales
+        return product + self._ridge_rows * r[M:] if self.has_ridge else product
 
-    def fit(self, y: Array, support: Array, start: Array, max_iter: int = 200) -> tuple[Array, int]:
+    def correlate(self, R: Array) -> Array:
+        """Return ``A^H r`` for each row r of R: (n, M) to (n, K)."""
+        return self.operator.products.backward(R) * self.scales
+
+    def residuals(self, Y: Array, X: Array) -> Array:
+        """Return ``y - A x`` for each pair of rows, (n, M)."""
+        return Y - self.operator.products.forward(X * self.scales)
+
+    def fit(
+        self, y: Array, support: Array, start: Array, max_iter: int = _LSQR_STEPS
+    ) -> tuple[Array, int]:
         """Return the (K,) least-squares fit of y on some columns, by LSQR, and its iterations."""
-        from scipy.sparse.linalg import LinearOperator, lsqr
 
         def spread(values: Array) -> Array:
             x = np.zeros(self.shape[1], self.dtype)
@@ -202,57 +215,80 @@ class OperatorSystem:
         return spread(values), steps
 
     @cached_property
+    def distinct(self) -> Array:
+        """A (K,) mask without the columns that are a multiple of an earlier one."""
+        M, K = self.shape
+        probes = gaussian_rows(make_rng(0, "probe"), _PROBES_FOR_REPEATS, M, self.dtype)
+        return parallel_rows(self.correlate(probes).T) == np.arange(K)
+
+    @cached_property
     def spectral_norm(self) -> float:
         """An estimate from above of the largest singular value."""
-        from scipy.sparse.linalg import LinearOperator, eigsh
 
-        M = self.shape[0]
-        square = LinearOperator((M, M), lambda r: self.forward(self.adjoint(r)), dtype=self.dtype)
-        start = np.random.default_rng(0).standard_normal(M)
-        top = eigsh(square, 1, v0=start, ncv=4, tol=0.01, return_eigenvectors=False)[0]
-        return float(np.sqrt(1.02 * top))
+        # Complex vectors go in as pairs of real numbers, in case A is linear over the reals only.
+        def apply_twice(parts: Array) -> Array:
+            r = np.ascontiguousarray(parts).view(self.dtype)
+            return np.ascontiguousarray(self.forward(self.adjoint(r))).view(float)
 
-    def correlate(self, R: Array) -> Array:
-        """Return ``A^H r`` for each row r of R: (n, M) to (n, K)."""
-        return np.stack([self.adjoint(r) for r in R])
-
-    def subtract(self, Y: Array, X: Array) -> Array:
-        """Return the residuals ``y - A x``, (n, M)."""
-        return Y - np.stack([self.forward(x) for x in X])
+        size = self.shape[0] * self.dtype.itemsize // 8
+        square = LinearOperator((size, size), apply_twice, dtype=float)
+        start = make_rng(0, "probe").standard_normal(size)
+        tol = 0.01
+        largest = eigsh(square, 1, v0=start, ncv=4, tol=tol, return_eigenvectors=False)[0]
+        return float(np.sqrt((1 + 2 * tol) * largest))
 
 
-System = DenseSystem | OperatorSystem
+def estimate_column_norms(A: RowOperator) -> Array:
+    """Estimate the (K,) column norms of an operator from at most 16 random products.
+
+    Each estimate is shrunk towards the common level, as far as chance explains their spread, so
+    that columns of equal norm are treated equally. A zero column is given the common level.
+    """
+    M, K = A.shape
+    rng = make_rng(0, "probe")
+    lengths = np.zeros(K)
+    for count in range(1, 17):
+        lengths = np.hypot(lengths, np.abs(A.backward(gaussian_rows(rng, 1, M, A.dtype))[0]))
+        if count not in (4, 16):  # The first four products show whether more are worth taking.
+            continue
+        seen = lengths > 0
+        if not seen.any():
+            return np.ones(K)
+        logs = np.log(lengths[seen] / np.sqrt(count))
+        # By chance alone the variance of these logarithms is 0.5 to 0.65, divided by the count.
+        trust = max(0.0, 1 - 0.7 / count / max(logs.var(), 1e-300))
+        if not trust:
+            break
+    spread = logs - logs.mean()
+    # A few columns may differ from the rest without raising the variance. Chance all but never
+    # gives these values, and its lower tail is the longer one.
+    beyond_chance = (spread > 1.6) | (spread < -5)
+    norms = np.full(K, np.exp(logs.mean()))
+    norms[seen] *= np.exp(spread * np.where(beyond_chance, 1, trust))
+    return norms
 
 
-def as_system(A: Any, complex_data: bool = False) -> System:
-    """Check a dense or sparse matrix, or an operator; prepare it for real or complex signals."""
-    A = as_operand(A, complex_data)
-    return DenseSystem(A) if isinstance(A, np.ndarray) else A
+PreparedMatrix = DenseMatrix | MatrixFree
 
 
-def as_operand(A: Any, complex_data: bool) -> Array | System:
-    """Return a system that suits the signals, or else the entries of which to make a dense one."""
-    if isinstance(A, System):
-        if A.dtype.kind == "c" or not complex_data:
-            return A
-        A = A.matrix.entries if isinstance(A, DenseSystem) else A.operator
-    if hasattr(A, "toarray") and not hasattr(A, "matvec") and np.prod(A.shape) > DENSE_ENTRIES:
-        from scipy.sparse.linalg import aslinearoperator
-
+@serial_blas()
+def prepare_matrix(A: Any) -> PreparedMatrix:
+    """Check an array, a sparse matrix or an operator, and prepare it for the solvers."""
+    if isinstance(A, PreparedMatrix):
+        return A
+    is_sparse = hasattr(A, "toarray") and not hasattr(A, "matvec")
+    if is_sparse and np.prod(A.shape) > DENSE_ENTRIES:
         A = aslinearoperator(A)
-    if hasattr(A, "matvec"):
-        dtype = np.result_type(A.dtype, complex if complex_data else float)
-        M, K = A.shape
-        try:
-            A.rmatvec(np.zeros(M))
-        except NotImplementedError:
-            raise InputError("A is an operator without an adjoint: define its rmatvec") from None
-        if M * K > DENSE_ENTRIES:
-            return OperatorSystem(A, dtype)
-        basis = np.eye(min(M, K), dtype=np.result_type(A.dtype, float))
-        with serial_blas():
-            A = A.matmat(basis) if K < M else A.rmatmat(basis).T.conj()
-    matrix = as_floats(A, "A")
-    if matrix.ndim != 2 or not matrix.size:
-        raise InputError(f"A must be 2-D, (M, K), and not empty, but has shape {matrix.shape}")
-    return matrix.astype(complex, copy=False) if complex_data else matrix
+    if not hasattr(A, "matvec"):
+        entries = as_numbers(A, "A", check=False)
+        if entries.ndim != 2 or not entries.size:
+            raise InputError(f"A must be 2-D, (M, K), and not empty, but has shape {entries.shape}")
+        return DenseMatrix(entries)
+
+    operator = check_operator(A)
+    M, K = operator.products.shape
+    if M * K > DENSE_ENTRIES or not operator.is_complex_linear:
+        return MatrixFree(operator)
+    if K <= M:
+        return DenseMatrix(operator.products.forward(np.eye(K)).T, operator)
+    return DenseMatrix(operator.products.backward(np.eye(M)).conj(), operator)

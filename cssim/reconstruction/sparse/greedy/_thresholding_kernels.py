@@ -1,231 +1,243 @@
-"""The solvers that keep the largest entries, with the arguments of `_omp_kernels`.
+"""CoSaMP, subspace pursuit and hard thresholding, with the arguments of `omp_block`.
 
-`distinct` masks out the atoms that repeat another, which would crowd the true ones out.
+`distinct` is false for the atoms that are multiples of earlier ones. They are never chosen, as
+such copies would crowd the other atoms out of the largest entries.
 """
+
+import math
 
 import numpy as np
 
-from cssim.core.jit import helper, inlined, kernel
+from cssim.core.jit import kernel
 from cssim.core.validation import Array
-from cssim.reconstruction.sparse._matrix_kernels import Matrix, energy, fetch, square
 from cssim.reconstruction.sparse._support_kernels import (
-    ROUGH,
     ROUNDING,
+    SUBTRACTION_ERROR,
     ZERO,
+    Atoms,
     Block,
+    Fit,
     add_correlations,
-    add_rows,
-    append,
-    deliver,
-    index_mask,
-    pack,
+    append_atom,
+    borrow_arrays,
+    find_residual,
     refine,
-    residual,
+    ridge_energy,
+    store_answer,
+)
+from cssim.reconstruction.sparse._vector_kernels import (
+    add_rows,
+    borrow,
+    clear,
+    copy_into,
+    energy,
+    find_largest,
+    square,
+)
+from cssim.reconstruction.sparse.greedy._rule_kernels import (
+    SHORTEST_STEP,
+    Limits,
+    candidate_count,
+    escape_step,
+    has_stalled,
+    improves,
+    next_sparsity,
+    target_misfit,
 )
 
-#: Iterations without a better residual before a pursuit that is not repeating itself stops.
-_PATIENCE = 8
 
-
-@helper
-def largest(top: Array, count: int, values: Array, allowed: Array, least: float) -> int:
-    """List in `top` up to `count` allowed values above `least`, largest first; return how many."""
-    mask, found = index_mask(len(values)), 0
-    floor = pack(least * least, np.int64(0), mask)
-    for k in range(len(values) if count else 0):
-        key = pack(square(values[k]), k, mask)
-        if key > floor and allowed[k]:
-            found = min(found + 1, count)
-            place = found - 1
-            while place and top[place - 1] < key:
-                top[place] = top[place - 1]
-                place -= 1
-            top[place] = key
-            if found == count:
-                floor = top[count - 1]
-    for p in range(found):
-        top[p] = mask - (top[p] & mask)
-    return found
-
-
-@helper
-def _fit(
-    x: Array,
-    r: Array,
-    g: Array,
-    A: Matrix,
-    support: Array,
-    T: Array,
-    t: int,
-    more: Array,
-    y: Array,
-    c: Array,
-    rough: bool,
+@kernel
+def _extend_fit(
+    A: Atoms, fit: Fit, size: int, atoms: Array, y: Array, correlations: Array, for_ranking: bool
 ) -> int:
-    """Extend the fit of y on t atoms by `more`, until it is exact; return the support's size.
+    """Add `atoms` to the fit of y on `size` atoms, until it is exact; return its new size.
 
-    c holds the correlations ``A^H y``, and `rough` is `append`'s.
+    `correlations` is ``A^H y``, and `for_ranking` is passed to `append_atom`.
     """
-    left = 1.0
-    for p in range(t):
-        left -= (x[p].conjugate() * c[support[p]]).real
-    for j in more:
-        if left < ROUGH and refine(x, r, g, A.atoms, support, T, t, y) <= ROUNDING:
+    squared_misfit = 1.0
+    for p in range(size):
+        squared_misfit -= (fit.coef[p].conjugate() * correlations[fit.support[p]]).real
+    for atom in atoms:
+        if squared_misfit < SUBTRACTION_ERROR and refine(fit.coef, A, fit, size, y) <= ROUNDING:
             break
-        if t < len(support) and append(j, r, g, A, support, T, t, rough):
-            x[t] = z = T.dtype.type(0)
-            for p in range(t + 1):
-                z += T[t, p] * c[support[p]]
-            for p in range(t + 1):
-                x[p] += T[t, p].conjugate() * z
-            left -= square(z)
-            t += 1
-    return t
-
-
-@inlined
-def _widen(k: int, most: int) -> int:
-    """Return the next sparsity to try when k atoms have stalled above the tolerance."""
-    return min(most, k + 1 + k // 8)
+        if size < len(fit.support) and append_atom(atom, A, fit, size, for_ranking):
+            component = fit.coef.dtype.type(0)
+            for p in range(size + 1):
+                component += fit.factor[size, p] * correlations[fit.support[p]]
+            fit.coef[size] = 0
+            for p in range(size + 1):
+                fit.coef[p] += fit.factor[size, p].conjugate() * component
+            squared_misfit -= square(component)
+            size += 1
+    return size
 
 
 @kernel
-def pursuit(
+def pursuit_block(
     subspace: bool,
-    A: Matrix,
+    A: Atoms,
+    fit: Fit,
+    scales: Array,
     block: Block,
     C: Array,
-    tol: float,
-    first: int,
-    most: int,
-    max_iter: int,
+    limits: Limits,
     distinct: Array,
 ) -> None:
-    """CoSaMP, or subspace pursuit, with a sparsity that may grow from `first` to `most`.
+    """Run subspace pursuit, or else CoSaMP, and keep the best least-squares fit that it meets."""
+    A, fit = borrow_arrays(A, fit)
+    K, M = A.rows.shape
+    most = limits.most_atoms
+    candidates = np.empty(2 * most, np.int64)
+    kept = np.empty(most, np.int64)
+    kept_coef = np.empty(most, C.dtype)
+    best = np.empty(most, np.int64)
+    best_coef = np.empty(most, C.dtype)
+    correlations = np.empty(K, C.dtype)
+    unused = distinct.copy()
+    allow_all = np.ones(len(fit.support), np.bool_)
+    empty = np.int64(0)  # With a plain 0, Numba would compile each callee a second time.
+    for b in range(len(C)):
+        y = borrow(block.Y)[b]
+        target = target_misfit(limits, block.norms[b])
+        sparsity = limits.first_atoms
+        size = best_size = empty
+        best_misfit = math.sqrt(energy(y, M))
+        lowest = np.inf
+        failures = 0
+        copy_into(correlations, C[b], K)
+        finished = best_misfit <= target or most == 0
+        while not finished and block.n_iter[b] < limits.max_iter:
+            block.n_iter[b] += 1
 
-    The best iterate is kept, and is fitted by least squares on its support.
-    """
-    atoms, Y, steps, finished = A.atoms, block.Y, block.n_iter, block.converged
-    K, M = atoms.shape
-    room, none = min(3 * most, M, K), np.int64(0)
-    support, T = np.empty(room, np.int64), np.empty((room, room + 8), Y.dtype)
-    x, g, r = np.empty(room, Y.dtype), np.empty(room, Y.dtype), np.empty(M, Y.dtype)
-    top, kept = np.empty(2 * most, np.int64), np.empty(most, np.int64)
-    best, best_x = np.empty(most, np.int64), np.empty(most, Y.dtype)
-    pruned, c = np.empty(most, Y.dtype), np.empty(K, Y.dtype)
-    free, every = distinct.copy(), np.ones(room, np.bool_)
-    for b in range(len(Y)):
-        y, k, t, n_best, stalls = Y[b], first, none, none, 0
-        least = lowest = np.inf  # of the refitted residuals, and of the iterates' own
-        for j in range(K):
-            c[j] = C[b, j]
-        norm, enough = np.sqrt(energy(y)), max(tol / block.norms[b], ROUNDING)
-        finished[b] = norm <= enough or most == 0
-        while not finished[b] and steps[b] < max_iter:
-            steps[b] += 1
-            for p in range(t):
-                free[support[p]] = False
-            # Near M atoms the fit is ill-conditioned, and pruning it would keep noise.
-            space = max(k - t, 3 * M // 4 - t, (M - t + 1) // 2)
-            fresh = largest(top, min(k if subspace else 2 * k, space), c, free, ZERO)
-            for p in range(t):
-                free[support[p]] = True
-            t = _fit(x, r, g, A, support, T, t, top[:fresh], y, C[b], np.True_)
-            count = largest(kept, k, x[:t], every, ZERO)
+            # Merge the support with the unused atoms that correlate best with the residual.
+            for p in range(size):
+                unused[fit.support[p]] = False
+            wanted = candidate_count(subspace, sparsity, size, M)
+            count = find_largest(candidates, wanted, correlations, unused, ZERO)
+            for p in range(size):
+                unused[fit.support[p]] = True
+            size = _extend_fit(A, fit, size, candidates[:count], y, C[b], np.True_)
+
+            # Keep the largest coefficients, and fit their atoms again.
+            count = find_largest(kept, sparsity, fit.coef[:size], allow_all, ZERO)
             for p in range(count):
-                pruned[p], kept[p] = x[kept[p]], support[kept[p]]
-            t = _fit(x, r, g, A, support, T, none, kept[:count], y, C[b], np.False_)
-            norm = refine(x, r, g, atoms, support, T, t, y)
-            own = norm if subspace else residual(r, atoms, kept, pruned, count, y)
-            stalls = 0 if own < lowest * (1 - 1e-9) else stalls + 1
-            lowest = min(lowest, own)
-            if norm < least * (1 - 1e-9):
-                least, n_best = norm, t
-                for p in range(t):
-                    best[p], best_x[p] = support[p], x[p]
-            if least <= enough:
-                finished[b] = True
-            elif stalls and (k < most or stalls == _PATIENCE or own < lowest * (1 + 1e-9)):
-                finished[b], k, stalls = k == most, _widen(k, most), 0
-            if not finished[b]:
-                for j in range(K):
-                    c[j] = C[b, j]
-                if subspace:
-                    add_correlations(c, r, A, support, x, t, -1.0)
-                else:
-                    add_correlations(c, r, A, kept, pruned, count, -1.0)
-        deliver(block, b, A.scales, best, best_x, n_best, least if steps[b] else norm)
+                kept_coef[p] = fit.coef[kept[p]]
+                kept[p] = fit.support[kept[p]]
+            size = _extend_fit(A, fit, empty, kept[:count], y, C[b], np.False_)
+            misfit = refine(fit.coef, A, fit, size, y)
+            if block.n_iter[b] == 1 or improves(misfit, best_misfit, sparsity):
+                best_misfit = misfit
+                best_size = size
+                copy_into(best, fit.support, size)
+                copy_into(best_coef, fit.coef, size)
+            if best_misfit <= target:
+                finished = True
+                break
+
+            # Subspace pursuit goes on from that fit, and CoSaMP from the coefficients before it.
+            if subspace:
+                count = size
+                copy_into(kept, fit.support, size)
+                copy_into(kept_coef, fit.coef, size)
+            else:
+                misfit = find_residual(fit.residual, A, kept, kept_coef, count, y)
+            failures = 0 if improves(misfit, lowest, sparsity) else failures + 1
+            lowest = min(lowest, misfit)
+            if has_stalled(misfit, lowest, failures, sparsity, limits):
+                finished = sparsity == most
+                sparsity = next_sparsity(sparsity, limits)
+                failures = 0
+            if not finished:
+                copy_into(correlations, C[b], K)
+                add_correlations(correlations, A, kept, kept_coef, count, -1.0, fit.residual)
+        block.converged[b] = finished
+        store_answer(block, b, scales, best, best_coef, best_size, best_misfit)
 
 
 @kernel
-def iht(
-    A: Matrix,
-    block: Block,
-    C: Array,
-    tol: float,
-    first: int,
-    most: int,
-    max_iter: int,
-    distinct: Array,
+def _line_search(A: Atoms, fit: Fit, atoms: Array, correlations: Array) -> float:
+    """Return the step that minimises the misfit along the correlations with the given atoms."""
+    count = len(atoms)
+    direction = fit.work
+    for p in range(count):
+        direction[p] = correlations[atoms[p]]
+    image = fit.residual
+    clear(image, len(image))
+    add_rows(image, A.rows, atoms, direction, count, 1.0)
+    curvature = energy(image, len(image)) + ridge_energy(A, atoms, direction, count)
+    return energy(direction, count) / max(curvature, 1e-300)
+
+
+@kernel
+def iht_block(
+    A: Atoms, fit: Fit, scales: Array, block: Block, C: Array, limits: Limits, distinct: Array
 ) -> None:
-    """Normalised iterative hard thresholding, with a sparsity that may grow up to `most`.
+    """Run normalised iterative hard thresholding.
 
     Once a step keeps the support, the iteration jumps to its limit there, the least-squares fit.
     """
-    atoms, Y, X, steps, finished = A.atoms, block.Y, block.X, block.n_iter, block.converged
-    K, M = atoms.shape
-    none = np.int64(0)
-    support, T = np.empty(most, np.int64), np.empty((most, most + 8), Y.dtype)
-    x, g, r = np.empty(most, Y.dtype), np.empty(most, Y.dtype), np.empty(M, Y.dtype)
-    top, c, trial = np.empty(most, np.int64), np.empty(K, Y.dtype), np.empty(K, Y.dtype)
-    for b in range(len(Y)):
-        y, k, t, fitted, norm = Y[b], first, none, False, np.sqrt(energy(Y[b]))
-        enough = max(tol / block.norms[b], ROUNDING)
-        finished[b] = norm <= enough or most == 0
-        while not finished[b] and steps[b] < max_iter:
-            steps[b] += 1
-            for j in range(K):
-                c[j] = C[b, j]
-            add_correlations(c, r, A, support, x, t, -1.0)
-            # The exact line search on the support, or on the best atoms if it is already fitted.
-            count = largest(top, k, c, distinct, ZERO) if fitted or t == 0 else t
-            for p in range(count):
-                top[p] = top[p] if fitted or t == 0 else support[p]
-                g[p] = c[top[p]]
-                fetch(A, top[p])
-            for m in range(M):
-                r[m] = 0
-            add_rows(r, atoms, top, g, count, 1.0)
-            step = energy(g[:count]) / max(energy(r), 1e-300)
-            step = max(step, 1.0) * 2 if fitted else step
+    A, fit = borrow_arrays(A, fit)
+    K, M = A.rows.shape
+    most = limits.most_atoms
+    kept = np.empty(most, np.int64)
+    kept_coef = np.empty(most, C.dtype)
+    correlations = np.empty(K, C.dtype)
+    trial = np.empty(K, C.dtype)
+    empty = np.int64(0)
+    for b in range(len(C)):
+        y = borrow(block.Y)[b]
+        x = block.X[b]
+        target = target_misfit(limits, block.norms[b])
+        sparsity = limits.first_atoms
+        size = empty
+        misfit = math.sqrt(energy(y, M))
+        is_fitted = False
+        finished = misfit <= target or most == 0
+        while not finished and block.n_iter[b] < limits.max_iter:
+            block.n_iter[b] += 1
+            copy_into(correlations, C[b], K)
+            add_correlations(correlations, A, fit.support, fit.coef, size, -1.0, fit.residual)
+            if is_fitted or size == 0:
+                count = find_largest(kept, sparsity, correlations, distinct, ZERO)
+                step = _line_search(A, fit, kept[:count], correlations)
+            else:
+                step = _line_search(A, fit, fit.support[:size], correlations)
+            if is_fitted:
+                step = escape_step(step)
+
+            # Halve the step until it improves the misfit or keeps the support.
             while True:
-                for j in range(K):
-                    trial[j] = X[b, j] + step * c[j]
-                count = largest(top, k, trial, distinct, ZERO)
-                same = count == t
+                for k in range(K):
+                    trial[k] = x[k] + step * correlations[k]
+                count = find_largest(kept, sparsity, trial, distinct, ZERO)
+                same_support = count == size
                 for p in range(count):
-                    g[p] = trial[top[p]]
-                    fetch(A, top[p])
-                    same = same and X[b, top[p]] != 0
-                after = residual(r, atoms, top, g, count, y)
-                if same or after < norm * (1 - 1e-9) or step < 1e-3:
+                    kept_coef[p] = trial[kept[p]]
+                    same_support = same_support and x[kept[p]] != 0
+                trial_misfit = find_residual(fit.residual, A, kept, kept_coef, count, y)
+                is_better = improves(trial_misfit, misfit, sparsity)
+                if same_support or is_better or step < SHORTEST_STEP:
                     break
                 step *= 0.5
-            same = same or not after < norm * (1 - 1e-9)
-            if same and fitted:
-                finished[b], k = k == most, _widen(k, most)
+
+            has_settled = same_support or not is_better
+            if has_settled and is_fitted:
+                finished = sparsity == most
+                sparsity = next_sparsity(sparsity, limits)
                 continue
-            for p in range(t):
-                X[b, support[p]] = 0
-            if same or after <= enough:
-                t = _fit(x, r, g, A, support, T, none, top[:count], y, C[b], np.False_)
-                norm = refine(x, r, g, atoms, support, T, t, y)
+            for p in range(size):
+                x[fit.support[p]] = 0
+            if has_settled or trial_misfit <= target:
+                size = _extend_fit(A, fit, empty, kept[:count], y, C[b], np.False_)
+                misfit = refine(fit.coef, A, fit, size, y)
             else:
-                t, norm = count, after
-                for p in range(t):
-                    support[p], x[p] = top[p], g[p]
-            for p in range(t):
-                X[b, support[p]] = x[p]
-            fitted = same
-            finished[b] = norm <= enough
-        deliver(block, b, A.scales, support, x, t, norm)
+                size = count
+                misfit = trial_misfit
+                copy_into(fit.support, kept, size)
+                copy_into(fit.coef, kept_coef, size)
+            for p in range(size):
+                x[fit.support[p]] = fit.coef[p]
+            is_fitted = has_settled
+            finished = misfit <= target
+        block.converged[b] = finished
+        store_answer(block, b, scales, fit.support, fit.coef, size, misfit)

@@ -4,27 +4,40 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.linalg import norm
 from numpy.typing import ArrayLike
 
+from cssim.core.bounds import Count, NonNegative, Whole, checked
 from cssim.core.registry import register
 from cssim.core.validation import Array
+from cssim.reconstruction.sparse._support_kernels import Block, new_fit
 from cssim.reconstruction.sparse.batch import SparseResult
-from cssim.reconstruction.sparse.greedy._thresholding_kernels import pursuit
-from cssim.reconstruction.sparse.greedy.stopping import GreedySolver
-from cssim.reconstruction.sparse.greedy.thresholding import largest, prune, threshold
-from cssim.reconstruction.sparse.matrices import OperatorSystem
+from cssim.reconstruction.sparse.greedy._rule_kernels import (
+    Limits,
+    candidate_count,
+    has_stalled,
+    improves,
+    next_sparsity,
+)
+from cssim.reconstruction.sparse.greedy._thresholding_kernels import pursuit_block
+from cssim.reconstruction.sparse.greedy.base import GreedySolver, pursue
+from cssim.reconstruction.sparse.greedy.thresholding import largest, prune
+from cssim.reconstruction.sparse.matrices import DenseMatrix, MatrixFree
 
+#: With an operator, each fit but the last takes at most so many LSQR iterations. It starts from the
+#: previous one, so the fits grow exact as the support settles.
 _LSQR_STEPS = 12
 
 
+@checked
 def cosamp(
     A: Any,
     Y: ArrayLike,
-    sparsity: int | None = None,
-    tol: float | None = None,
-    max_iter: int | None = None,
+    sparsity: Whole | None = None,
+    tol: NonNegative | None = None,
+    max_iter: Count | None = None,
 ) -> SparseResult:
-    """Recover sparse coefficients by CoSaMP (Needell and Tropp).
+    """Recover sparse coefficients by compressive sampling matching pursuit.
 
     An iteration adds the 2k unused columns most correlated with the residual, fits them all by
     least squares, and keeps the k largest coefficients. Fewer are added where the fit would come
@@ -49,34 +62,21 @@ def cosamp(
     SparseResult
         The least-squares fit on the best support met. With `sparsity` alone, ``converged`` says
         that the residual stopped falling; otherwise, that it is within `tol`.
+
+    References
+    ----------
+    D. Needell and J. A. Tropp, "CoSaMP: iterative signal recovery from incomplete and inaccurate
+    samples", Applied and Computational Harmonic Analysis 26(3), 2009.
+
+    Examples
+    --------
+    >>> A = np.random.default_rng(0).standard_normal((20, 50))
+    >>> result = cosamp(A, 3 * A[:, 7] - 2 * A[:, 30], sparsity=2)
+    >>> result.coef[[7, 30]].round(6).tolist(), bool(result.converged)
+    ([3.0, -2.0], True)
     """
-    kernel, update = partial(pursuit, False), partial(_update, False)
-    return threshold(kernel, update, A, Y, sparsity, tol, max_iter)
-
-
-def subspace_pursuit(
-    A: Any,
-    Y: ArrayLike,
-    sparsity: int | None = None,
-    tol: float | None = None,
-    max_iter: int | None = None,
-) -> SparseResult:
-    """Recover sparse coefficients by subspace pursuit (Dai and Milenkovic).
-
-    An iteration adds the k columns most correlated with the residual, fits them all by least
-    squares, keeps the k largest and fits those again. The parameters and the result are those
-    of `cosamp`.
-    """
-    kernel, update = partial(pursuit, True), partial(_update, True)
-    return threshold(kernel, update, A, Y, sparsity, tol, max_iter)
-
-
-def _update(subspace: bool, system: OperatorSystem, y: Array, x: Array, c: Array, k: int) -> Array:
-    held = np.flatnonzero(x)
-    count = min(k if subspace else 2 * k, max(k - len(held), (len(y) - len(held)) // 2, 1))
-    merged = np.union1d(held, largest(c * (x == 0), count))
-    x = prune(system.fit(y, merged, x, _LSQR_STEPS)[0], k)
-    return system.fit(y, np.flatnonzero(x), x, _LSQR_STEPS)[0] if subspace else x
+    forms = partial(_on_matrix, subspace=False), partial(_on_operator, subspace=False)
+    return pursue(*forms, A, Y, sparsity, tol, max_iter)
 
 
 @register("solver", "cosamp")
@@ -91,9 +91,41 @@ class CoSaMPSolver(GreedySolver):
         The residual norm at which to stop.
     max_iter : int, optional
         The most iterations for a signal.
+    adapt : bool
+        On a data set, whether to learn a centre and a ridge from the training signals.
     """
 
     function = cosamp
+
+
+@checked
+def subspace_pursuit(
+    A: Any,
+    Y: ArrayLike,
+    sparsity: Whole | None = None,
+    tol: NonNegative | None = None,
+    max_iter: Count | None = None,
+) -> SparseResult:
+    """Recover sparse coefficients by subspace pursuit.
+
+    An iteration adds the k columns most correlated with the residual, fits them all by least
+    squares, keeps the k largest and fits those again. The parameters and the result are those
+    of `cosamp`.
+
+    References
+    ----------
+    W. Dai and O. Milenkovic, "Subspace pursuit for compressive sensing signal reconstruction",
+    IEEE Transactions on Information Theory 55(5), 2009.
+
+    Examples
+    --------
+    >>> A = np.random.default_rng(0).standard_normal((20, 50))
+    >>> result = subspace_pursuit(A, 3 * A[:, 7] - 2 * A[:, 30], sparsity=2)
+    >>> result.coef[[7, 30]].round(6).tolist(), bool(result.converged)
+    ([3.0, -2.0], True)
+    """
+    forms = partial(_on_matrix, subspace=True), partial(_on_operator, subspace=True)
+    return pursue(*forms, A, Y, sparsity, tol, max_iter)
 
 
 @register("solver", "subspace_pursuit")
@@ -108,6 +140,63 @@ class SubspacePursuitSolver(GreedySolver):
         The residual norm at which to stop.
     max_iter : int, optional
         The most iterations for a signal.
+    adapt : bool
+        On a data set, whether to learn a centre and a ridge from the training signals.
     """
 
     function = subspace_pursuit
+
+
+def _on_matrix(
+    matrix: DenseMatrix, block: Block, correlations: Array, limits: Limits, subspace: bool
+) -> None:
+    fit = new_fit(matrix.atoms, min(3 * limits.most_atoms, *matrix.shape))
+    pursuit_block(
+        subspace, matrix.atoms, fit, matrix.scales, block, correlations, limits, matrix.distinct
+    )
+
+
+def _on_operator(
+    matrix: MatrixFree, y: Array, target: float, limits: Limits, subspace: bool
+) -> tuple[Array, int, bool]:
+    """Do what `pursuit_block` does, by products with A."""
+    M, K = matrix.shape
+    sparsity = limits.first_atoms
+    best = fitted = np.zeros(K, matrix.dtype)
+    best_misfit = norm(y)
+    r = y
+    lowest = np.inf
+    failures = 0
+    steps = 0
+    finished = best_misfit <= target or limits.most_atoms == 0
+    while not finished and steps < limits.max_iter:
+        steps += 1
+
+        # Merge the support with the unused atoms that correlate best with the residual.
+        held = np.flatnonzero(fitted)
+        correlations = matrix.adjoint(r) * (matrix.distinct & (fitted == 0))
+        candidates = largest(correlations, candidate_count(subspace, sparsity, len(held), M))
+        merged = matrix.fit(y, np.union1d(held, candidates), fitted, _LSQR_STEPS)[0]
+
+        # Keep the largest coefficients, and fit their atoms again.
+        pruned = prune(merged, sparsity)
+        fitted = matrix.fit(y, np.flatnonzero(pruned), pruned, _LSQR_STEPS)[0]
+        r = y - matrix.forward(fitted)
+        if steps == 1 or improves(norm(r), best_misfit, sparsity):
+            best = fitted
+            best_misfit = norm(r)
+        if best_misfit <= target:
+            finished = True
+            break
+
+        # Subspace pursuit goes on from that fit, and CoSaMP from the coefficients before it.
+        if not subspace:
+            r = y - matrix.forward(pruned)
+        misfit = float(norm(r))
+        failures = 0 if improves(misfit, lowest, sparsity) else failures + 1
+        lowest = min(lowest, misfit)
+        if has_stalled(misfit, lowest, failures, sparsity, limits):
+            finished = sparsity == limits.most_atoms
+            sparsity = next_sparsity(sparsity, limits)
+            failures = 0
+    return matrix.fit(y, np.flatnonzero(best), best)[0], steps, bool(finished)

@@ -3,28 +3,29 @@
 from typing import Any
 
 import numpy as np
+from numpy.linalg import norm
 from numpy.typing import ArrayLike
 from scipy.linalg import get_blas_funcs
 
+from cssim.core.bounds import Count, NonNegative, Whole, checked
 from cssim.core.memory import require_memory
 from cssim.core.registry import register
 from cssim.core.validation import Array
-from cssim.reconstruction.sparse._support_kernels import ROUNDING, ZERO, Block
+from cssim.reconstruction.sparse._support_kernels import ROUNDING, ZERO, Block, new_fit
 from cssim.reconstruction.sparse.batch import SparseResult
-from cssim.reconstruction.sparse.greedy import _omp_kernels as kernels
-from cssim.reconstruction.sparse.greedy.stopping import GreedySolver, pursue
-from cssim.reconstruction.sparse.matrices import DenseSystem, OperatorSystem
-
-_CACHE_BYTES = 2**19
-_NO_SKETCH = np.empty((0, 0), np.int16)
+from cssim.reconstruction.sparse.greedy._omp_kernels import omp_block
+from cssim.reconstruction.sparse.greedy._rule_kernels import Limits
+from cssim.reconstruction.sparse.greedy.base import GreedySolver, pursue
+from cssim.reconstruction.sparse.matrices import DenseMatrix, MatrixFree
 
 
+@checked
 def omp(
     A: Any,
     Y: ArrayLike,
-    sparsity: int | None = None,
-    tol: float | None = None,
-    max_iter: int | None = None,
+    sparsity: Whole | None = None,
+    tol: NonNegative | None = None,
+    max_iter: Count | None = None,
 ) -> SparseResult:
     """Recover sparse coefficients by orthogonal matching pursuit.
 
@@ -49,46 +50,23 @@ def omp(
     SparseResult
         With `sparsity` alone, ``converged`` says that the pursuit ran to its end; otherwise, that
         the residual is within `tol`.
+
+    References
+    ----------
+    Y. C. Pati, R. Rezaiifar and P. S. Krishnaprasad, "Orthogonal matching pursuit: recursive
+    function approximation with applications to wavelet decomposition", Asilomar Conference, 1993.
+
+    J. A. Tropp and A. C. Gilbert, "Signal recovery from random measurements via orthogonal
+    matching pursuit", IEEE Transactions on Information Theory 53(12), 2007.
+
+    Examples
+    --------
+    >>> A = np.random.default_rng(0).standard_normal((20, 50))
+    >>> result = omp(A, 3 * A[:, 7] - 2 * A[:, 30], sparsity=2)
+    >>> result.coef[[7, 30]].round(6).tolist(), bool(result.converged)
+    ([3.0, -2.0], True)
     """
     return pursue(_on_matrix, _on_operator, A, Y, sparsity, tol, max_iter)
-
-
-def _on_matrix(
-    system: DenseSystem, block: Block, C: Array, tol: float, sparsity: int, max_iter: int
-) -> None:
-    A = system.matrix
-    screen = not len(A.gram) and A.entries.nbytes > _CACHE_BYTES and sparsity > 4
-    kernels.omp(A, block, C, tol, sparsity, max_iter, system.sketch if screen else _NO_SKETCH)
-
-
-def _on_operator(
-    system: OperatorSystem, y: Array, tol: float, sparsity: int, max_iter: int
-) -> tuple[Array, int, bool]:
-    solve = get_blas_funcs("tpsv", dtype=system.dtype)
-    factor = np.empty(0, system.dtype)  # the upper Cholesky factor, packed by columns
-    support: list[int] = []
-    x, r = np.zeros(system.shape[1], system.dtype), y
-    for t in range(sparsity):
-        c = system.adjoint(r)
-        j = int(np.abs(c).argmax())
-        if np.linalg.norm(r) <= tol or abs(c[j]) <= ZERO:
-            return x, t, True
-        if t == max_iter:
-            return x, t, False
-        g = system.adjoint(system.forward(np.eye(1, len(x), j, system.dtype)[0]))
-        above = solve(t, factor, g[support], trans=2) if t else g[:0]
-        pivot = g[j].real - np.vdot(above, above).real
-        if pivot < ROUNDING * g[j].real:
-            return x, t, True
-        end = (t + 1) * (t + 2) // 2
-        if end > len(factor):
-            require_memory(3 * end * factor.itemsize, f"OMP with {t + 1:,} atoms")
-            factor = np.resize(factor, 2 * end)
-        factor[end - t - 1 : end] = np.append(above, np.sqrt(pivot))
-        support.append(j)
-        x[support] += solve(t + 1, factor, solve(t + 1, factor, c[support], trans=2))
-        r = y - system.forward(x)
-    return x, sparsity, True
 
 
 @register("solver", "omp")
@@ -103,6 +81,73 @@ class OMPSolver(GreedySolver):
         The residual norm at which to stop.
     max_iter : int, optional
         The most iterations for a signal.
+    adapt : bool
+        On a data set, whether to learn a centre and a ridge from the training signals.
     """
 
     function = omp
+
+
+def _on_matrix(matrix: DenseMatrix, block: Block, correlations: Array, limits: Limits) -> None:
+    fit = new_fit(matrix.atoms, limits.most_atoms)
+    omp_block(matrix.atoms, fit, matrix.scales, block, correlations, limits)
+
+
+def _on_operator(
+    matrix: MatrixFree, y: Array, target: float, limits: Limits
+) -> tuple[Array, int, bool]:
+    """Do what `omp_block` does, by products with A."""
+    factor = _GrowingCholesky(matrix.dtype)
+    support: list[int] = []
+    x = np.zeros(matrix.shape[1], matrix.dtype)
+    r = y
+    while len(support) < limits.most_atoms and norm(r) > target:
+        correlations = matrix.adjoint(r)
+        atom = int(np.abs(correlations).argmax())
+        if abs(correlations[atom]) <= ZERO:
+            break
+        if len(support) == limits.max_iter:
+            return x, len(support), False
+        if matrix.operator.is_complex_linear:
+            impulse = np.zeros_like(x)
+            impulse[atom] = 1
+            overlaps = matrix.adjoint(matrix.forward(impulse))
+            if not factor.append(overlaps[support], overlaps[atom].real):
+                break
+            support.append(atom)
+            x[support] += factor.solve(correlations[support])
+        else:  # Such an operator has no complex Gram matrix.
+            support.append(atom)
+            x = matrix.fit(y, np.unique(support), x)[0]
+        r = y - matrix.forward(x)
+    return x, len(support), True
+
+
+class _GrowingCholesky:
+    """The upper Cholesky factor of a Gram matrix that gains an atom at a time, in packed form."""
+
+    def __init__(self, dtype: np.dtype[Any]) -> None:
+        self._size = 0
+        self._packed = np.empty(0, dtype)
+        self._solve_triangle = get_blas_funcs("tpsv", dtype=dtype)
+
+    def append(self, overlaps: Array, energy: float) -> bool:
+        """Add an atom with these inner products and this energy, unless it depends on the rest."""
+        column = self._solve_lower(overlaps) if self._size else overlaps
+        pivot = energy - np.vdot(column, column).real
+        if pivot < ROUNDING * energy:
+            return False
+        self._size += 1
+        end = self._size * (self._size + 1) // 2
+        if end > len(self._packed):
+            require_memory(3 * end * self._packed.itemsize, f"OMP with {self._size:,} atoms")
+            self._packed = np.resize(self._packed, 2 * end)
+        self._packed[end - self._size : end] = np.append(column, np.sqrt(pivot))
+        return True
+
+    def solve(self, right_side: Array) -> Array:
+        """Return the inverse of the Gram matrix times a vector."""
+        return self._solve_triangle(self._size, self._packed, self._solve_lower(right_side))
+
+    def _solve_lower(self, right_side: Array) -> Array:
+        return self._solve_triangle(self._size, self._packed, right_side, trans=2)

@@ -1,4 +1,4 @@
-"""The duality gap of an answer to the problems of `l1_problem`."""
+"""The duality gap of an answer to an `L1Problem`."""
 
 import math
 
@@ -6,8 +6,8 @@ import numpy as np
 
 from cssim.core.jit import inlined, kernel
 from cssim.core.validation import Array
-from cssim.reconstruction.sparse._matrix_kernels import energy, square
-from cssim.reconstruction.sparse._support_kernels import ROUNDING, pack
+from cssim.reconstruction.sparse._support_kernels import ROUNDING
+from cssim.reconstruction.sparse._vector_kernels import energy, from_bits, square, to_bits
 
 
 @inlined
@@ -24,33 +24,49 @@ def certify(
     C: Array,
     Y: Array,
     weights: Array,
-    bounds: Array,
-    penalised: bool,
+    parameters: Array,
+    is_lasso: bool,
     tol: float,
 ) -> tuple[Array, Array, Array]:
-    """Return the norms of the residuals R, the relative gaps, and whether each is within `tol`.
+    """Return the norms of the residuals R, the relative gaps, and whether each answer converged.
 
-    C holds the correlations of the dual points U, and `bounds` the levels or else the sigmas.
+    U holds the dual points, and C their correlations ``A^H u``. Each point is scaled down until it
+    is feasible. `parameters` holds the penalties of the lasso, or the sigmas of basis pursuit.
     """
-    residuals, gaps, converged = np.empty(len(X)), np.empty(len(X)), np.empty(len(X), np.bool_)
-    for b in range(len(X)):
-        residual, length, bound = math.sqrt(energy(R[b])), math.sqrt(energy(U[b])), bounds[b]
-        rounding = ROUNDING * (1 + math.sqrt(energy(X[b])) if penalised else length)
-        size, peak, reach = 0.0, 0, 0.0
-        for k in range(len(weights)):
-            size += weights[k] * _modulus(X[b, k])
-            peak = max(peak, pack((_modulus(C[b, k]) - rounding) / weights[k], 0, 0))
-        for m in range(Y.shape[1]):
-            reach += (Y[b, m].conjugate() * U[b, m]).real
-        pull, feasible = np.int64(peak).view(np.float64), True
-        if penalised:
-            shrink = bound / pull if pull > bound else 1.0
-            primal = 0.5 * residual**2 + bound * size
-            slack = abs(primal - shrink * (reach - 0.5 * shrink * residual**2))
-            gap = max(slack - 0.01 * rounding, 0.0) / max(primal, 1e-300)
+    n, M = Y.shape
+    K = len(weights)
+    residual_norms = np.empty(n)
+    gaps = np.empty(n)
+    converged = np.empty(n, np.bool_)
+    for b in range(n):
+        residual_norm = math.sqrt(energy(R[b], M))
+        dual_norm = math.sqrt(energy(U[b], M))
+        # The correlations are only known to within this.
+        rounding = ROUNDING * (1 + math.sqrt(energy(X[b], K)) if is_lasso else dual_norm)
+        l1_norm = 0.0
+        best_bits = 0
+        for k in range(K):
+            l1_norm += weights[k] * _modulus(X[b, k])
+            best_bits = max(best_bits, to_bits((_modulus(C[b, k]) - rounding) / weights[k]))
+        largest_correlation = from_bits(best_bits)
+        overlap = 0.0
+        for m in range(M):
+            overlap += (Y[b, m].conjugate() * U[b, m]).real
+
+        if is_lasso:
+            penalty = parameters[b]
+            scale = penalty / largest_correlation if largest_correlation > penalty else 1.0
+            primal = 0.5 * residual_norm**2 + penalty * l1_norm
+            dual = scale * (overlap - 0.5 * scale * residual_norm**2)
+            gap = max(abs(primal - dual) - 0.01 * rounding, 0.0) / max(primal, 1e-300)
+            is_feasible = True
         else:
-            dual = max(reach - bound * length, 0.0) / max(pull, 1.0)
-            gap = abs(size - dual) / max(size, dual, 1e-300)
-            feasible = residual <= bound + (tol * bound + 10 * ROUNDING if bound else tol)
-        residuals[b], gaps[b], converged[b] = residual, gap, feasible and gap <= tol
-    return residuals, gaps, converged
+            sigma = parameters[b]
+            dual = max(overlap - sigma * dual_norm, 0.0) / max(largest_correlation, 1.0)
+            gap = abs(l1_norm - dual) / max(l1_norm, dual, 1e-300)
+            allowance = tol * sigma + 10 * ROUNDING if sigma else tol
+            is_feasible = residual_norm <= sigma + allowance
+        residual_norms[b] = residual_norm
+        gaps[b] = gap
+        converged[b] = is_feasible and gap <= tol
+    return residual_norms, gaps, converged

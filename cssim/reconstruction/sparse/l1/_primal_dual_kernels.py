@@ -4,24 +4,29 @@ import math
 
 from cssim.core.jit import kernel
 from cssim.core.validation import Array
+from cssim.reconstruction.sparse._vector_kernels import square
 
 
 @kernel
 def primal_step(
-    x: Array, c: Array, weights: Array, step: float, new: Array, reflected: Array
+    x: Array, correlations: Array, weights: Array, step: float, new: Array, reflected: Array
 ) -> float:
-    """Set ``new = shrink(x + step c, step w)`` and ``2 new - x``; return ``||new - x||``."""
-    change = 0.0
+    """Soft-threshold ``x + step * correlations`` at ``step * weights``, into `new`.
+
+    `reflected` gets ``2 new - x``, and the result is ``||new - x||``.
+    """
+    squared_change = 0.0
     for k in range(len(x)):
-        z, wall = x[k] + step * c[k], step * weights[k]
-        if isinstance(z, complex):
-            new[k] = z * (1 - wall / max(math.sqrt(z.real**2 + z.imag**2), wall))
+        value = x[k] + step * correlations[k]
+        threshold = step * weights[k]
+        if isinstance(value, complex):
+            new[k] = value * (1 - threshold / max(math.sqrt(square(value)), threshold))
         else:
-            new[k] = z - max(-wall, min(z.real, wall))
+            new[k] = value - max(-threshold, min(value.real, threshold))
         move = new[k] - x[k]
         reflected[k] = new[k] + move
-        change += move.real**2 + move.imag**2
-    return math.sqrt(change)
+        squared_change += square(move)
+    return math.sqrt(squared_change)
 
 
 @kernel

@@ -6,29 +6,32 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from cssim.core.bounds import Count, NonNegative, Share, checked
 from cssim.core.registry import register
-from cssim.core.validation import Array, check_range
+from cssim.core.validation import Array
 from cssim.reconstruction.sparse.batch import SparseResult
-from cssim.reconstruction.sparse.l1.methods import L1Solver, minimise_l1
+from cssim.reconstruction.sparse.l1.base import L1Solver
+from cssim.reconstruction.sparse.l1.methods import minimise_l1
 from cssim.reconstruction.sparse.l1.transition import l1_transition
-from cssim.reconstruction.sparse.matrices import System
+from cssim.reconstruction.sparse.matrices import PreparedMatrix
 from cssim.signals.base import Samples, SignalModel
 from cssim.signals.sparse import Sparse
 
 
+@checked
 def basis_pursuit(
     A: Any,
     Y: ArrayLike,
-    sigma: float = 0.0,
-    tol: float = 1e-6,
-    max_iter: int | None = None,
+    sigma: NonNegative = 0.0,
+    tol: Share = 1e-6,
+    max_iter: Count | None = None,
     refit: bool = False,
     normalize: bool = False,
 ) -> SparseResult:
     """Minimise ``||x||_1`` subject to ``||A x - y|| <= sigma``.
 
-    A real matrix is solved exactly, by the homotopy method; a complex one by Newton's method; and
-    a large operator by a primal-dual iteration.
+    A real matrix is solved by the homotopy method or coordinate descent, a complex one by
+    coordinate descent and Newton's method, and a large operator by a primal-dual iteration.
 
     Parameters
     ----------
@@ -55,12 +58,26 @@ def basis_pursuit(
     SparseResult
         ``converged`` says that the answer is feasible and optimal within `tol`. If no x comes
         within sigma of y it is false, and the answer is a least-squares fit.
+
+    References
+    ----------
+    S. S. Chen, D. L. Donoho and M. A. Saunders, "Atomic decomposition by basis pursuit", SIAM
+    Journal on Scientific Computing 20(1), 1998.
+
+    M. R. Osborne, B. Presnell and B. A. Turlach, "A new approach to variable selection in least
+    squares problems", IMA Journal of Numerical Analysis 20(3), 2000, for the homotopy method.
+
+    Examples
+    --------
+    >>> result = basis_pursuit([[1, 0, 1], [0, 1, 1]], [3, 2])
+    >>> result.coef.round(6).tolist(), bool(result.converged)
+    ([1.0, 0.0, 2.0], True)
     """
-    sigma = check_range(sigma, "sigma", closed=True)
     return minimise_l1(A, Y, None, sigma, tol, max_iter, refit, normalize)
 
 
 @register("solver", "basis_pursuit")
+@checked
 @dataclass(frozen=True)
 class BasisPursuitSolver(L1Solver):
     """The coefficients of least l1 norm that explain the measurements.
@@ -74,19 +91,22 @@ class BasisPursuitSolver(L1Solver):
     normalize : bool
         Whether to weight the l1 norm by the column norms, as designs of low coherence assume.
     tol : float, optional
-        The relative duality gap to reach: by default 1e-6, or 1e-3 for an image with no matrix.
+        The relative duality gap to reach: by default 1e-6, or 1e-3 where no matrix is formed.
     max_iter : int, optional
         The most iterations for a signal.
+    adapt : bool
+        On a data set, whether to learn from the training signals a centre, the weights of the l1
+        norm, and the energy that M atoms leave out, which then counts as noise.
     """
 
-    sigma: float | None = None
+    sigma: NonNegative | None = None
 
     def solve(
-        self, A: System, Y: Array, noise_power: float, model: Any, truth: Samples
+        self, A: PreparedMatrix, Y: Array, noise_power: float, model: Any, truth: Samples
     ) -> SparseResult:
         """Allow the residual that the noise explains."""
         sigma = math.sqrt(noise_power) if self.sigma is None else self.sigma
-        return basis_pursuit(A, Y, sigma, **self._options(A))
+        return basis_pursuit(A, Y, sigma, **self.options(A))
 
     def transition(self, model: SignalModel, rows: Array) -> Array | None:
         """Return the Donoho-Tanner curve."""

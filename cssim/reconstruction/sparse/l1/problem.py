@@ -8,44 +8,64 @@ import numpy as np
 from cssim.core.validation import Array
 from cssim.reconstruction.sparse.l1._gap_kernels import certify
 
+#: A residual whose correlations are below this share of its norm is that of a least-squares fit.
+_ORTHOGONAL = 1e-8
+
 
 @dataclass(frozen=True)
 class L1Problem:
-    """Weighted l1 problems on unit columns and unit signals Y, (n, M), with ``C = A^H y``.
+    """Weighted l1 problems for unit columns and unit signals.
 
-    With `penalised`, minimise ``||A x - y||^2 / 2 + level * sum(weights |x|)``; otherwise minimise
-    ``sum(weights |x|)`` subject to ``||A x - y|| <= sigma``. `levels` and `sigmas` are (n,), and
-    the one that does not apply is zero. Both have the dual: maximise
-    ``<y, u> - level ||u||^2 / 2 - sigma ||u||`` subject to ``|A^H u| <= weights``.
+    The lasso minimises ``||A x - y||^2 / 2 + penalty * sum(weights |x|)``. Basis pursuit minimises
+    ``sum(weights |x|)`` subject to ``||A x - y|| <= sigma``. Both have the same dual: maximise
+    ``<y, u> - penalty ||u||^2 / 2 - sigma ||u||`` subject to ``|A^H u| <= weights``.
+
+    Attributes
+    ----------
+    matrix : DenseMatrix or MatrixFree
+    Y, correlations : ndarray of shape (n, M) and (n, K)
+        The signals y, and ``A^H y``.
+    weights : ndarray of shape (K,)
+    penalties, sigmas : ndarray of shape (n,)
+        The one that does not apply is zero.
+    is_lasso : bool
+    tol : float
+        The relative duality gap to reach.
     """
 
-    system: Any
+    matrix: Any
     Y: Array
-    C: Array
+    correlations: Array
     weights: Array
-    levels: Array
+    penalties: Array
     sigmas: Array
-    penalised: bool
+    is_lasso: bool
     tol: float
 
     def __getitem__(self, rows: Array | slice) -> "L1Problem":
-        own = {name: getattr(self, name)[rows] for name in ("Y", "C", "levels", "sigmas")}
-        return replace(self, **own)
+        return replace(
+            self,
+            Y=self.Y[rows],
+            correlations=self.correlations[rows],
+            penalties=self.penalties[rows],
+            sigmas=self.sigmas[rows],
+        )
 
     def judge(self, X: Array, U: Array) -> tuple[Array, Array, Array]:
         """Return the residual norms of X, its relative duality gaps, and whether each converged.
 
-        The dual point is U, or for the lasso the residual, shrunk until it is feasible.
+        The dual points are U, or for the lasso the residuals.
         """
-        R = self.system.subtract(self.Y, X)
-        U, bounds = (R, self.levels) if self.penalised else (U, self.sigmas)
-        C = self.system.correlate(U)
-        return certify(X, R, U, C, self.Y, self.weights, bounds, self.penalised, self.tol)
+        R = self.matrix.residuals(self.Y, X)
+        duals = R if self.is_lasso else U
+        parameters = self.penalties if self.is_lasso else self.sigmas
+        C = self.matrix.correlate(duals)
+        return certify(X, R, duals, C, self.Y, self.weights, parameters, self.is_lasso, self.tol)
 
-    def settled(self, x: Array, u: Array) -> bool:
-        """Say whether one signal's x has converged, or shows that no x is feasible."""
-        residual, _, converged = self.judge(x[None], u[None])
-        if converged[0] or self.penalised or residual[0] <= self.sigmas[0] + self.tol:
-            return bool(converged[0])
-        pull = np.abs(self.system.correlate(self.system.subtract(self.Y, x[None]))).max()
-        return bool(pull <= 1e-8 * residual[0])
+    def is_settled(self, x: Array, u: Array) -> bool:
+        """Say whether the x of a single signal has converged, or shows that no x is feasible."""
+        (residual,), _, (converged,) = self.judge(x[None], u[None])
+        if converged or self.is_lasso or residual <= self.sigmas[0] + self.tol:
+            return bool(converged)
+        correlations = self.matrix.correlate(self.matrix.residuals(self.Y, x[None]))
+        return bool(np.abs(correlations).max() <= _ORTHOGONAL * residual)
