@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cssim.acquisition.hardware.base import Hardware, as_hardware
 from cssim.acquisition.noise import NoiseCovariance
-from cssim.acquisition.operators import Operator, as_operator, frobenius_norm, project
+from cssim.acquisition.operators import Operator, as_operator, dense, frobenius_norm, project
 from cssim.acquisition.settings import Noise
 from cssim.core.bounds import NonNegative, check
 from cssim.core.errors import InputError
@@ -29,7 +30,7 @@ class Acquisition:
     Parameters
     ----------
     Phi : array_like of shape (M, N), a fitted design, or a SciPy or PyLops operator
-        It is scaled to ``||Phi||_F^2 = M``, so that no design wins by amplifying.
+        Without `hardware` it is scaled to ``||Phi||_F^2 = M``, so that none wins by amplifying.
     X : array_like of shape (n, N)
         Training signals. They set the noise levels and the quantiser's ranges.
     snr_db : float, optional
@@ -45,13 +46,22 @@ class Acquisition:
     offset : float
         The level about which the power is taken. For data with an arbitrary zero, give
         ``X.mean()``, as a study does.
+    hardware : str, dict or Hardware, optional
+        The device. It shows the ``patterns_`` of a design that was built for it, or else the
+        nearest patterns to the rows of `Phi`. They keep their physical values, times the constant
+        that gives a full pattern unit length. The measurements are the patterns' own readings.
+    serial_number : int
+        The seed of the flaws that are drawn once for a sensor, such as its gain errors.
     **noise
-        The other keys of a scenario's ``noise``, such as ``model`` and ``quantiser``.
+        The other keys of a scenario's ``noise``: ``photons``, ``read_noise``, ``gain_error``,
+        ``model`` and ``quantiser``.
 
     Attributes
     ----------
     Phi : ndarray of shape (M, N), or LinearOperator
-        The scaled matrix.
+        The matrix that measures: the scaled design, or the scaled patterns.
+    mixing : ndarray of shape (M, M), or None
+        With hardware, ``Y @ mixing.T`` turns the patterns' readings into those of the design.
     covariance : NoiseCovariance
         All the noise, the quantiser's error included. Give it to a decoder as ``noise_variance``.
 
@@ -73,10 +83,18 @@ class Acquisition:
         power: float | None = None,
         *,
         offset: complex = 0.0,
+        hardware: Any = None,
+        serial_number: int = 0,
         **noise: Any,
     ) -> None:
         self.noise = Noise(snr_db, signal_snr_db, bits, **noise)
-        self.Phi = _scale_to_budget(as_operator(Phi))
+        self.hardware = None if hardware is None else as_hardware(hardware)
+        self.serial_number = serial_number
+        self.mixing = None
+        if self.hardware is None:
+            self.Phi = _scale_to_budget(as_operator(Phi))
+        else:
+            self.Phi, self.mixing = _show_on(self.hardware, Phi, np.iscomplexobj(X))
         self.X = as_rows(X, width=self.Phi.shape[1], check=False)
         self.offset = offset
         if power is not None:
@@ -100,6 +118,23 @@ class Acquisition:
     def power(self) -> float:
         """The training signals' mean power about their offset."""
         return check(signal_power(as_rows(self.X), self.offset), "the signals' power", NonNegative)
+
+    @cached_property
+    def mean_signal(self) -> Array:
+        """The (N,) mean of the training signals."""
+        return as_rows(self.X).mean(axis=0)
+
+    @property
+    def full_scale(self) -> float:
+        """The entry of `Phi` that stands for a mirror that is fully on."""
+        return self.hardware.scale(*self.Phi.shape) if self.hardware else abs(self.Phi).max()
+
+    @property
+    def frames_per_row(self) -> int:
+        """The exposures that one reading takes: two for signed rows, and otherwise one."""
+        if self.hardware:
+            return self.hardware.frames_per_row
+        return 2 if self.Phi.min() < 0 else 1
 
     @property
     def variances(self) -> NoiseCovariance:
@@ -133,6 +168,8 @@ class Acquisition:
         if np.iscomplexobj(self.X):
             signals = signals.astype(complex, copy=False)
         for model in self._models:
+            model.check(signals)
+        for model in self._models:
             signals = model.perturb_signals(signals, self, rng)
         Y = project(signals, self.Phi)
         for model in self._models:
@@ -156,3 +193,18 @@ def _scale_to_budget(Phi: Operator) -> Operator:
     if not size:
         raise InputError("Phi is all zeros, so it cannot be scaled to the power budget")
     return Phi * (math.sqrt(Phi.shape[0]) / size)
+
+
+def _show_on(hardware: Hardware, design: Any, complex_signals: bool) -> tuple[Array, Array]:
+    """Return a design's scaled patterns, and the mixing that leads from them to its rows."""
+    if getattr(design, "hardware_", None) == hardware:
+        patterns = design.patterns_
+        mixing = design.mixing_
+    else:
+        rows = dense(as_operator(design))
+        shape = rows.shape[1:]
+        hardware.check(len(rows), shape, complex_signals)
+        patterns = hardware.project(getattr(design, "patterns_", rows), shape)
+        mixing = np.linalg.lstsq(patterns.T, rows.T)[0].T
+    scale = hardware.scale(*patterns.shape)
+    return scale * patterns, mixing / scale

@@ -45,10 +45,25 @@ class Calibration(Protocol):
         The matrix, at the scale at which it measures.
     X : ndarray of shape (n, N)
         The training signals.
+    serial_number : int
+        The seed of any flaws that are drawn once for a sensor.
     """
 
     Phi: Operator
     X: Array
+    serial_number: int
+
+    @property
+    def mean_signal(self) -> Array:
+        """The (N,) mean of the training signals."""
+
+    @property
+    def full_scale(self) -> float:
+        """The entry of `Phi` that stands for a mirror that is fully on."""
+
+    @property
+    def frames_per_row(self) -> int:
+        """The exposures that one reading takes: two for signed rows, and otherwise one."""
 
     @property
     def power(self) -> float:
@@ -64,6 +79,9 @@ class NoiseModel:
 
     #: Whether ``sensor.Phi`` must be an array. If not, it may be an operator when N is large.
     needs_matrix: ClassVar[bool] = False
+
+    def check(self, X: Array) -> None:
+        """Raise `InputError` if this noise makes no sense for these (n, N) signals."""
 
     def perturb_signals(self, X: Array, sensor: Calibration, rng: Any) -> Array:
         """Return the (n, N) signals as the sensor meets them. X must not be changed."""

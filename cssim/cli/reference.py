@@ -29,6 +29,7 @@ _TITLES = {
     "signal": "Signals",
     "dictionary": "Dictionaries",
     "designer": "Designers",
+    "hardware": "Hardware",
     "noise": "Noise models",
     "quantiser": "Quantisers",
     "solver": "Solvers",

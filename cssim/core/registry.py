@@ -7,7 +7,9 @@ from typing import Any, Literal, TypeVar, get_args
 
 from cssim.core.errors import InputError
 
-Role = Literal["signal", "dictionary", "designer", "noise", "quantiser", "solver", "task"]
+Role = Literal[
+    "signal", "dictionary", "designer", "hardware", "noise", "quantiser", "solver", "task"
+]
 Component = TypeVar("Component", bound=Callable[..., Any])
 
 _components: dict[Role, dict[str, Callable[..., Any]]] = defaultdict(dict)
@@ -18,7 +20,7 @@ def register(role: Role, name: str) -> Callable[[Component], Component]:
 
     Parameters
     ----------
-    role : {"signal", "dictionary", "designer", "noise", "quantiser", "solver", "task"}
+    role : {"signal", "dictionary", "designer", "hardware", "noise", "quantiser", "solver", "task"}
         The stage of the simulation that it serves.
     name : str
         Its ``kind`` in a scenario, in any letter case. Its typed parameters become the keys.

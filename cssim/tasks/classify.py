@@ -68,14 +68,17 @@ class Classify(Task):
         covariance = sensor.acquisition.covariance
         if self.classifier == "mixture":
             return MixtureClassifier(sensor.Phi, covariance).fit_prior(self.prior(sensor))
-        classifier = GMLC(sensor.Phi, covariance)
         if self.refine:
-            return classifier.fit(sensor.model)
+            return GMLC(sensor.Phi, covariance).fit(sensor.model)
+        # Whitening would undo the mixing, and with it the distances that the design keeps.
+        classifier = GMLC(sensor.mixed_Phi) if sensor.hardware else GMLC(sensor.Phi, covariance)
         return classifier.fit(sensor.train.X, sensor.train.labels)
 
     def score(self, sensor: Sensor, prepared: Classifier, trials: Trials) -> dict[str, Array]:
         """Measure and classify."""
         if trials.signals.labels is None:
             raise InputError("classify needs labels for the test signals too")
-        labels = prepared.predict(sensor.measure(trials.signals.X, trials.rng))
-        return {"error_rate": labels != trials.signals.labels}
+        Y = sensor.measure(trials.signals.X, trials.rng)
+        if self.classifier == "gmlc" and not self.refine:
+            Y = sensor.mix(Y)
+        return {"error_rate": prepared.predict(Y) != trials.signals.labels}

@@ -43,9 +43,10 @@ class Retrieve(Task):
         """Index the collection's measurements."""
         if self.k > len(sensor.train):
             raise InputError(f"k = {self.k} is more than the {len(sensor.train)} training signals")
-        return Retriever(sensor.Phi).fit(sensor.train.X)
+        return Retriever(sensor.mixed_Phi).fit(sensor.train.X)
 
     def score(self, sensor: Sensor, prepared: Retriever, trials: Trials) -> dict[str, Array]:
         """Measure, retrieve and compare."""
         X = trials.signals.X
-        return {"recall": prepared.recall(sensor.measure(X, trials.rng), X, self.k)}
+        Y = sensor.mix(sensor.measure(X, trials.rng))
+        return {"recall": prepared.recall(Y, X, self.k)}

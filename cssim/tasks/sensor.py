@@ -3,6 +3,7 @@
 from typing import Any
 
 from cssim.acquisition.acquisition import Acquisition
+from cssim.acquisition.hardware.base import Hardware
 from cssim.acquisition.operators import Operator, as_counted_rows
 from cssim.acquisition.settings import Noise
 from cssim.core.forking import cached_property
@@ -27,6 +28,10 @@ class Sensor:
         What the task has learned from the training signals.
     matrix_free : bool
         Whether to apply the design, which is then a fast transform, as an operator.
+    hardware : Hardware, optional
+        The device that shows the design's patterns.
+    serial_number : int
+        The seed of the flaws that are drawn once for a sensor.
     """
 
     def __init__(
@@ -37,6 +42,8 @@ class Sensor:
         noise: Noise | None = None,
         prior: Prior | None = None,
         matrix_free: bool = False,
+        hardware: Hardware | None = None,
+        serial_number: int = 0,
     ) -> None:
         self.model = model
         self.train = train
@@ -44,6 +51,8 @@ class Sensor:
         self.noise = Noise() if noise is None else noise
         self.prior = prior
         self.matrix_free = matrix_free
+        self.hardware = hardware
+        self.serial_number = serial_number
 
     @cached_property
     def matrix(self) -> Operator:
@@ -71,14 +80,31 @@ class Sensor:
     @cached_property
     def acquisition(self) -> Acquisition:
         """The `Acquisition` of this matrix under this noise."""
-        offset = self.offset if self.noise else 0.0
-        return Acquisition(self.matrix, self.train.X, offset=offset, **vars(self.noise))
+        return Acquisition(
+            self.design if hasattr(self.design, "patterns_") and self.hardware else self.matrix,
+            self.train.X,
+            offset=self.offset if self.noise else 0.0,
+            hardware=self.hardware,
+            serial_number=self.serial_number,
+            **vars(self.noise),
+        )
 
     @property
     def Phi(self) -> Operator:
-        """The (M, N) matrix or operator that measures: scaled to ``||Phi||_F^2 = M``."""
+        """The (M, N) matrix or operator that measures: the scaled design, or its patterns."""
         return self.acquisition.Phi
 
     def measure(self, X: Array, rng: Any) -> Array:
         """Return the noisy, quantised (n, M) measurements of (n, N) signals."""
         return self.acquisition.measure(X, rng)
+
+    def mix(self, Y: Array) -> Array:
+        """Turn the (n, M) readings of patterns into those of the design, whose distances count."""
+        mixing = self.acquisition.mixing
+        return Y if mixing is None else Y @ mixing.T
+
+    @property
+    def mixed_Phi(self) -> Operator:
+        """The (M, N) matrix that gives the mixed readings."""
+        mixing = self.acquisition.mixing
+        return self.Phi if mixing is None else mixing @ self.Phi

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from cssim.core.progress import logger
-from cssim.core.validation import Array
 from cssim.study.estimates.aggregate import Summary
 from cssim.study.execution.local import Local
 from cssim.study.execution.remote import Workers
@@ -120,11 +119,20 @@ class Execution:
             with suppress(OSError):  # `finish` meets the same error, and ends the run with it.
                 self.store.add_object(design_key(fit, M), *design)
 
+        def prior_of(fit: str) -> dict[str, Any]:
+            """Return the task's prior under its key, if there is one and the designer wants it."""
+            point, draw = examples[fit]
+            if not (point.priors and point.recipe.designer.needs_context):
+                return {}
+            key = point.priors[draw % len(point.priors)]
+            return {key: self._prior(key)}
+
         def make(fit: str) -> Fit | None:
             if all(point.key in self.failures for point in itertools.chain(*users[fit].values())):
                 return None
             point, draw = examples[fit]
-            return Fit(point.recipe, draw, list(users[fit]), partial(keep_at_once, fit))
+            prior = next(iter(prior_of(fit).values()), None)
+            return Fit(point.recipe, draw, list(users[fit]), prior, partial(keep_at_once, fit))
 
         def finish(fit: str, results: Any) -> None:
             if isinstance(results, Failure):
@@ -142,6 +150,7 @@ class Execution:
                 partial(make, fit),
                 partial(finish, fit),
                 reads_files=point.reads_files,
+                shared=prior_of(fit),
             )
             for fit, (point, _) in examples.items()
         )
@@ -199,9 +208,7 @@ class Execution:
             if point.key in self.failures:
                 return None
             design_keys = _taking_turns(point.design_keys, start, stop)
-            matrices: dict[int, Array] = {
-                draw: self.store.arrays(key)[0] for draw, key in design_keys.items()
-            }
+            matrices = {draw: self.store.arrays(key) for draw, key in design_keys.items()}
             priors = {repeat: shared[key] for repeat, key in prior_keys.items()}
             return kind(point.recipe, start, stop, matrices, priors)
 

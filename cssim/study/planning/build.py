@@ -8,6 +8,7 @@ from typing import Any
 
 from sklearn.base import clone
 
+from cssim.acquisition.hardware.base import Hardware
 from cssim.acquisition.settings import Noise
 from cssim.core.errors import InputError
 from cssim.core.memory import require_memory
@@ -53,8 +54,9 @@ def make_plan(settings: list[Setting]) -> Plan:
 def _setting_points(workshop: Workshop, setting: Setting) -> list[Point]:
     scenario = setting.scenario
     noise_keys = vars(scenario.noise or Noise())
-    parts = [scenario.signal, scenario.test, scenario.task, noise_keys, *scenario.sensing]
-    signal, test, task, noise, *designers = gather(*(partial(workshop.build, p) for p in parts))
+    parts = [scenario.signal, scenario.test, scenario.task, scenario.hardware, noise_keys]
+    builds = (partial(workshop.build, part) for part in parts + scenario.sensing)
+    signal, test, task, hardware, noise, *designers = gather(*builds)
     shared = _SharedBySetting(
         workshop=workshop,
         setting=setting,
@@ -62,11 +64,17 @@ def _setting_points(workshop: Workshop, setting: Setting) -> list[Point]:
         task=task.component,
         task_key=task.key,
         noise=Noise(**noise.component),
-        noise_key=noise.key,
-        thread_safe=is_ours([scenario.signal, scenario.test, scenario.task, noise_keys]),
+        hardware=hardware.component,
+        sensor_key=hardware.key + noise.key,
+        thread_safe=is_ours(parts),
     )
     if shared.noise and not shared.task.uses_noise:
         raise setting.problem("noise", f"noise has no effect on the {scenario.task.kind} task")
+    with blame(setting, "noise"):
+        for model in shared.noise.models():
+            for signals in (shared.source.train(0), shared.source.pool):
+                if signals is not None and signals.X.size:
+                    model.check(signals.X)
     designs = zip(setting.entries, scenario.sensing, designers, strict=True)
     groups = gather(*(partial(shared.points, *design) for design in designs))
     return [point for group in groups for point in group]
@@ -82,7 +90,8 @@ class _SharedBySetting:
     task: Task
     task_key: str
     noise: Noise
-    noise_key: str
+    hardware: Hardware | None
+    sensor_key: str
     thread_safe: bool
 
     def points(self, entry: DesignEntry, spec: Spec, design: Built) -> list[Point]:
@@ -108,7 +117,7 @@ class _SharedBySetting:
         fits = [self._fit_key(design, entry.delta, draw) for draw in range(n_fits)]
         priors = self._prior_keys()
         key = fingerprint(
-            source.key, self.task_key, self.noise_key, design.key, entry.delta, schedule
+            source.key, self.task_key, self.sensor_key, design.key, entry.delta, schedule
         )
         paths: list[Path] = []
         transform(designer.get_params(), Path, paths.append)
@@ -117,6 +126,7 @@ class _SharedBySetting:
             task=self.task,
             metrics=tuple(self.task.metrics(source.model)),
             noise=self.noise,
+            hardware=self.hardware,
             designer=designer,
             delta=entry.delta,
             schedule=schedule,
@@ -183,7 +193,7 @@ class _SharedBySetting:
         elif getattr(designer, "random_state", 0) is None:
             inputs += [self.source.seed]
         if designer.needs_context:
-            inputs += [self.source.key, self.task_key, self.noise_key]
+            inputs += [self.source.key, self.task_key, self.sensor_key]
         return fingerprint(*inputs)
 
     def _prior_keys(self) -> list[str]:

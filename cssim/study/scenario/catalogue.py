@@ -14,6 +14,7 @@ from typing import Any, get_args
 
 import cloudpickle
 
+from cssim.acquisition.hardware.base import Hardware
 from cssim.acquisition.noise import NoiseModel
 from cssim.acquisition.quantisers import Quantiser
 from cssim.core.bounds import signature_of
@@ -32,6 +33,7 @@ BASES: dict[Role, type] = {
     "signal": SignalModel,
     "dictionary": Dictionary,
     "designer": Designer,
+    "hardware": Hardware,
     "noise": NoiseModel,
     "quantiser": Quantiser,
     "solver": Solver,

@@ -5,6 +5,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Any
 
+from cssim.acquisition.hardware.base import Hardware
 from cssim.acquisition.settings import Noise
 from cssim.core.bounds import Bounds, Finite, Share, Whole
 from cssim.core.errors import InputError
@@ -98,8 +99,10 @@ class Scenario:
         The values of M. Without it, each design chooses its own.
     task : task
         What is done with the measurements, and scored.
+    hardware : hardware, optional
+        The device. Every design is made into patterns that it can show.
     noise : dict
-        Noise on the measurements, noise on the signal, and the quantiser.
+        The sensor's noise and its quantiser.
     sweep : dict
         Dotted keys, each with a list or range of values. Every combination is run.
     trials : int, or dict
@@ -128,6 +131,7 @@ class Scenario:
     sensing: list[Designer]
     measurements: list[Count] | Range | None = None
     task: Task
+    hardware: Hardware | None = None
     noise: Noise | None = None
     sweep: dict[str, list[Any] | Range] | None = None
     trials: Count | Adaptive = 1000

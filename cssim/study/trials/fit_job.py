@@ -13,6 +13,7 @@ from cssim.acquisition.operators import as_counted_rows
 from cssim.core.errors import DesignWarning, InputError
 from cssim.core.forking import ForkSafeLock
 from cssim.core.validation import Array, as_matrix
+from cssim.reconstruction.base import Prior
 from cssim.sensing.base import PreparedDesigner
 from cssim.sensing.smallest import smallest_design
 from cssim.study.trials.compiling import work_clock
@@ -20,7 +21,8 @@ from cssim.study.trials.data import Source
 from cssim.study.trials.recipe import Recipe
 from cssim.study.trials.score_job import Failure
 
-#: What the store keeps of a design: what there is to say about it, and its matrix if it has one.
+#: What the store keeps of a design: what there is to say about it, and the arrays of
+#: `StoredDesign` if it has any.
 Stored = tuple[dict[str, Any], list[Array]]
 _one_fit_at_a_time = ForkSafeLock()  # Catching warnings is not thread-safe.
 
@@ -43,10 +45,11 @@ class Fit:
     recipe: Recipe
     draw: int
     rows: list[int | None]
+    prior: Prior | None = None
     keep: Callable[[int | None, Stored], None] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Fit, (self.recipe, self.draw, self.rows)
+        return Fit, (self.recipe, self.draw, self.rows, self.prior)
 
     def run(self, source: Source) -> list[Stored | Failure]:
         """Return what to store for each M."""
@@ -70,7 +73,7 @@ class Fit:
 
     def _fitter(self, source: Source) -> Callable[[Any], Any]:
         """Return a function from M to the fitted design, or to the reason why there is none."""
-        designer = clone(self.recipe.designer_for(source, self.draw))
+        designer = clone(self.recipe.designer_for(source, self.draw, self.prior))
         shared = training_data(source, designer.learns_from, self.draw % source.repeats)
         data = partial(self.recipe.lend, shared)
 
@@ -127,7 +130,9 @@ def _stored(
         "certificate": str(certificate or ""),
         "notes": list(dict.fromkeys(notes)),
     }
-    return info, [counted]
+    if getattr(design, "hardware_", None) is None:
+        return info, [counted]
+    return info, [matrix, design.patterns_, design.mixing_]
 
 
 def _outside_note(design: Any) -> str:

@@ -2,9 +2,12 @@
 
 import copy
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
+from cssim.acquisition.hardware.base import Hardware
 from cssim.acquisition.settings import Noise
+from cssim.core.validation import Array
+from cssim.reconstruction.base import Prior
 from cssim.signals.base import SignalModel
 from cssim.study.trials.data import Source
 from cssim.study.trials.schedule import Schedule
@@ -16,11 +19,25 @@ Shared = TypeVar("Shared")
 
 @dataclass(frozen=True)
 class DesignContext:
-    """What a study tells a designer that has ``needs_context``, besides the training signals."""
+    """What a study tells a designer that has ``needs_context``, besides the training signals.
+
+    `prior` holds what the task has learned from those signals, if it learns anything.
+    """
 
     model: SignalModel
     task: Task
     noise: Noise
+    hardware: Hardware | None = None
+    prior: Prior | None = None
+
+
+class StoredDesign(NamedTuple):
+    """A fitted design as a study keeps it. One for no hardware has only its matrix."""
+
+    components_: Array
+    patterns_: Array | None = None
+    mixing_: Array | None = None
+    hardware_: Hardware | None = None
 
 
 @dataclass(frozen=True)
@@ -50,13 +67,15 @@ class Recipe:
     schedule: Schedule
     thread_safe: bool
     matrix_free: bool = False
+    hardware: Hardware | None = None
 
-    def designer_for(self, source: Source, draw: int) -> Any:
+    def designer_for(self, source: Source, draw: int, prior: Prior | None = None) -> Any:
         """Return the unfitted designer of one matrix, with its M and its seed."""
         designer = copy.copy(self.designer)
         if designer.needs_context:
             model = source.trained_model(draw % source.repeats)
-            designer = designer.in_context(DesignContext(model, self.task, self.noise))
+            context = DesignContext(model, self.task, self.noise, self.hardware, prior)
+            designer = designer.in_context(context)
         if self.M is not None:
             designer.n_components = self.M
         own_seed = getattr(designer, "random_state", 0)

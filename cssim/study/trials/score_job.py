@@ -14,8 +14,8 @@ from cssim.core.validation import Array
 from cssim.reconstruction.base import Prior
 from cssim.study.trials.compiling import work_clock
 from cssim.study.trials.data import Source
-from cssim.study.trials.recipe import Recipe
-from cssim.study.trials.seeds import TrialRandomness
+from cssim.study.trials.recipe import Recipe, StoredDesign
+from cssim.study.trials.seeds import TrialRandomness, serial_number
 from cssim.tasks.base import Metric, Trials
 from cssim.tasks.pictures import ROWS_TITLE, Montage, Picture
 from cssim.tasks.sensor import Sensor
@@ -57,8 +57,8 @@ class Batch:
 
     Attributes
     ----------
-    matrices : dict of int to ndarray
-        The fitted matrices that these trials meet, by the number of the draw.
+    matrices : dict of int to list of ndarray
+        The arrays of the fitted designs that these trials meet, by the number of the draw.
     priors : dict of int to Prior
         What the task has learned, by the number of the training set.
     """
@@ -66,7 +66,7 @@ class Batch:
     recipe: Recipe
     start: int
     stop: int
-    matrices: dict[int, Array]
+    matrices: dict[int, list[Array]]
     priors: dict[int, Prior] = field(default_factory=dict)
 
     def run(self, source: Source) -> tuple[dict[str, Array], list[str], float]:
@@ -97,14 +97,23 @@ class Batch:
         draw = recipe.schedule.draws(trial)
         repeat = trial % source.repeats
         train = recipe.lend(source.train(repeat))
-        design = self.matrices.get(draw)
-        if design is None:
+        design: Any
+        if draw in self.matrices:
+            design = StoredDesign(*self.matrices[draw])._replace(hardware_=recipe.hardware)  # type: ignore[arg-type]
+        else:
             design = recipe.designer_for(source, draw)
             if not hasattr(design, "draw"):
                 design = clone(design).fit(train.X, train.labels)
-        prior = recipe.lend(self.priors.get(repeat))
-        model = source.trained_model(repeat)
-        return Sensor(model, train, design, recipe.noise, prior, recipe.matrix_free)
+        return Sensor(
+            source.trained_model(repeat),
+            train,
+            design,
+            recipe.noise,
+            prior=recipe.lend(self.priors.get(repeat)),
+            matrix_free=recipe.matrix_free,
+            hardware=recipe.hardware,
+            serial_number=serial_number(source.seed, repeat),
+        )
 
     def _draw_trials(self, source: Source) -> Callable[[slice], Trials]:
         """Draw the batch's test signals, and return the function that gives a group of them."""
@@ -136,6 +145,7 @@ class Snapshot(Batch):
         pictures: list[Picture] = [*task.pictures(sensor, task.prepare(sensor), trials)]
         if not sensor.matrix_free:
             count = max(1, min(_MONTAGE_ROWS, _MONTAGE_NUMBERS // source.model.n_features))
-            rows = sensor.matrix[:count].reshape(-1, *source.model.shape)
+            shown = sensor.Phi if sensor.hardware else sensor.matrix
+            rows = shown[:count].reshape(-1, *source.model.shape)
             pictures.append(Montage(ROWS_TITLE, {"": rows}))
         return pictures

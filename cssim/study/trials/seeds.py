@@ -27,6 +27,7 @@ class Stream(IntEnum):
     ORDER = 3
     NOISE = 4
     MATRIX = 5
+    SENSOR = 6
 
 
 def _seed_sequence(seed: int, stream: Stream, *place: int) -> np.random.SeedSequence:
@@ -42,6 +43,11 @@ def matrix_seed(seed: int, draw: int, own_seed: object) -> int:
     """Return the ``random_state`` of one draw of a design that was given `own_seed`."""
     own = own_seed if isinstance(own_seed, int) else 0
     return int(_seed_sequence(seed, Stream.MATRIX, draw, own).generate_state(1)[0])
+
+
+def serial_number(seed: int, repeat: int) -> int:
+    """Return the seed of a sensor's fixed flaws, which all designs of one training set share."""
+    return int(_seed_sequence(seed, Stream.SENSOR, repeat).generate_state(1)[0])
 
 
 class TrialRandomness:

@@ -1,0 +1,1 @@
+"""What a device can show: one kind of hardware a class."""
