@@ -55,6 +55,3 @@ def _digest_of_kernels(folder: Path) -> str:
     for file in files:
         digest.update(file.read_bytes())
     return digest.hexdigest()[:8]
-
-
-helper = kernel

@@ -15,7 +15,6 @@ _PIECE = 4_000_000
 _MOST_PIECES = 64
 #: Reading an entry from memory takes about as long as this many multiply-adds.
 _READING_COST = 8
-UNPACKED = 1_000_000
 
 
 def as_real(A: Array) -> Array:
@@ -73,11 +72,6 @@ def product(A: Array, B: Array) -> Array:
     work = A.size * (B.shape[1] + _READING_COST)
     thread_map(lambda rows: np.matmul(A[rows], B, out=out[rows]), pieces(len(A), work))
     return out
-
-
-def measure(X: Array, Phi: Array) -> Array:
-    """Return ``X @ Phi.T``."""
-    return product(X, Phi.T)
 
 
 def inner(A: Array, B: Array) -> Array:

@@ -1,10 +1,8 @@
 """Checks that turn a caller's arguments into clean values, or raise one clear error."""
 
 import math
-import numbers
 import os
 import zlib
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -131,31 +129,6 @@ def _refuse_continuous(classes: Array, n: int, name: str) -> None:
                 f"{n:,} signals, but classes are needed. Group the values, or give classes as "
                 "whole numbers or text"
             )
-
-
-def check_count(value: object, name: str, least: int = 1) -> int:
-    """Return `value` if it is a whole number of at least `least`."""
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
-        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
-    return int(value)
-
-
-def check_range(
-    value: object, name: str, low: float = 0.0, high: float = math.inf, closed: bool = False
-) -> float:
-    """Return `value` if it is a number in (low, high), or in [low, high) when `closed`."""
-    if isinstance(value, numbers.Real) and not isinstance(value, bool):
-        number = float(value)
-        if low < number < high or (closed and number == low):
-            return number
-    interval = f"{'[' if closed else '('}{low:g}, {high:g})"
-    raise InputError(f"{name} must be a number in {interval}, not {value!r}")
-
-
-def check_choice(value: object, name: str, choices: Sequence[str]) -> None:
-    """Refuse a `value` that is not among `choices`."""
-    if not isinstance(value, str) or value not in choices:
-        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
 
 
 def make_rng(random_state: Seed, purpose: str = "matrix") -> np.random.Generator:

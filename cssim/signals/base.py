@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from cssim.core.bounds import Count, check
 from cssim.core.errors import InputError
-from cssim.core.validation import Array, Seed, check_count, make_rng
+from cssim.core.validation import Array, Seed, make_rng
 
 
 @dataclass(frozen=True)
@@ -111,4 +112,4 @@ class SignalModel(ABC):
 
     def sample(self, n: int, random_state: Seed = 0) -> Array:
         """Return n random signals as an (n, N) array."""
-        return self.draw(check_count(n, "n"), make_rng(random_state, "signals")).X
+        return self.draw(check(n, "n", Count), make_rng(random_state, "signals")).X
