@@ -90,11 +90,11 @@ def test_full_complex_fourier_is_the_dft_with_signs():
 
 @pytest.mark.parametrize("N", [9, 10])
 def test_full_real_fourier_is_the_cosines_and_sines_with_signs(N):
-    waves = scipy.linalg.dft(N)[: N // 2 + 1]
-    rows = np.stack([waves.real, waves.imag], axis=1).reshape(-1, N)
-    lengths = np.linalg.norm(rows, axis=1, keepdims=True)
+    waves = scipy.linalg.dft(N)
+    rows = np.vstack([waves[: N // 2 + 1].real, waves[N // 2 + 1 :].imag])
     Phi = Fourier().draw(N)
-    assert_allclose(Phi * np.sign(Phi[0]), (rows / lengths.clip(1))[lengths[:, 0] > 1], atol=1e-12)
+    expected = rows / np.linalg.norm(rows, axis=1, keepdims=True)
+    assert_allclose(Phi * np.sign(Phi[0]), expected, atol=1e-12)
 
 
 def test_a_matrix_formed_in_blocks_is_that_of_its_operator():

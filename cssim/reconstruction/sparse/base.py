@@ -7,6 +7,7 @@ import numpy as np
 from scipy.sparse.linalg import LinearOperator
 
 from cssim.acquisition.acquisition import Acquisition
+from cssim.acquisition.row_operator import RowOperator
 from cssim.core.errors import InputError
 from cssim.core.linalg import squared_norms
 from cssim.core.validation import Array
@@ -18,7 +19,6 @@ from cssim.reconstruction.sparse.training import SparseModel
 from cssim.signals.base import Samples
 from cssim.signals.dictionaries.base import Dictionary
 from cssim.signals.file import DataFile
-from cssim.signals.row_operator import RowOperator
 
 
 class SparseSolver(Solver):

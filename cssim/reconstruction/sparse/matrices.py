@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, aslinearoperator, eigsh, lsqr
 
+from cssim.acquisition.row_operator import RowOperator
 from cssim.core.errors import InputError
 from cssim.core.forking import cached_property
 from cssim.core.parallel import blocks, serial_blas, thread_map
@@ -17,7 +18,6 @@ from cssim.core.validation import Array, as_numbers, make_rng
 from cssim.reconstruction.sparse._support_kernels import Atoms, subtract_products
 from cssim.reconstruction.sparse._vector_kernels import normalise_rows
 from cssim.reconstruction.sparse.operators import CheckedOperator, check_operator, gaussian_rows
-from cssim.signals.row_operator import RowOperator
 
 #: An operator with at most this many entries is solved as a matrix, exactly.
 DENSE_ENTRIES = 2**22

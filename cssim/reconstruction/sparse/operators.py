@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from scipy.linalg import norm
 
+from cssim.acquisition.row_operator import RowMap, RowOperator
 from cssim.core.errors import InputError
 from cssim.core.validation import Array, as_numbers, make_rng
-from cssim.signals.row_operator import RowMap, RowOperator
 
 #: The relative difference that the tests allow. Operators that compute in single precision stay
 #: well within it.

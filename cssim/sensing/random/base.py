@@ -7,15 +7,11 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cssim.acquisition.row_operator import RowOperator
 from cssim.core.bounds import Count, check
 from cssim.core.memory import require_memory
-from cssim.core.parallel import blocks
 from cssim.core.validation import Array, Seed, make_rng
 from cssim.sensing.base import Designer
-from cssim.signals.row_operator import RowOperator
-
-#: An operator's matrix is formed this many entries at a time, so that it takes no more memory.
-_BLOCK_ENTRIES = 2**18
 
 
 def random_signs(size: int, rng: np.random.Generator, scale: float = 1.0) -> Array:
@@ -95,12 +91,7 @@ class FastDesigner(RandomDesigner):
         """Return one operator of shape (M, N)."""
 
     def _draw(self, M: int, N: int, complex_data: bool, rng: np.random.Generator) -> Array:
-        operator = self._operator(M, N, complex_data, rng)
-        Phi = np.empty((M, N), operator.dtype)
-        for rows in blocks(M, _BLOCK_ENTRIES // N):
-            unit_vectors = np.eye(rows.stop - rows.start, M, rows.start)
-            np.conj(operator.backward(unit_vectors), out=Phi[rows])
-        return Phi
+        return self._operator(M, N, complex_data, rng).matrix()
 
     def operator(
         self, N: int, complex_data: bool = False, random_state: Seed = None

@@ -1,30 +1,11 @@
 """Random rows of the Walsh-Hadamard matrix, after random signs."""
 
-from functools import partial
-
 import numpy as np
 
-from cssim.core.parallel import blocks, thread_map
+from cssim.acquisition.row_operator import RowOperator
+from cssim.acquisition.transforms import sylvester_operator
 from cssim.core.registry import register
-from cssim.core.validation import Array
-from cssim.sensing.random._hadamard_kernels import hadamard_apply
 from cssim.sensing.random.base import FastDesigner, random_signs, random_subset
-from cssim.signals.row_operator import RowOperator
-
-#: The indices of some rows or columns of the full Hadamard matrix, and a weight for each.
-Side = tuple[Array, Array]
-#: A thread transforms at least this many values at a time.
-_VALUES_A_THREAD = 2**17
-
-
-def _apply(size: int, source: Side, target: Side, X: Array) -> Array:
-    """Multiply the rows of X by a part of the Hadamard matrix of order `size`."""
-    out = np.empty((len(X), len(target[0])))
-    thread_map(
-        lambda part: hadamard_apply(X[part], *source, *target, size, out[part]),
-        blocks(len(X), _VALUES_A_THREAD // size),
-    )
-    return out
 
 
 @register("designer", "hadamard")
@@ -63,8 +44,5 @@ class Hadamard(FastDesigner):
     ) -> RowOperator:
         size = 1 << (N - 1).bit_length()  # The least power of two that is at least N.
         signs = random_signs(N, rng, M**-0.5)
-        columns = (random_subset(size, N, rng).astype(np.uint64), signs)
-        rows = (random_subset(size, M, rng).astype(np.uint64), np.ones(M))
-        forward = partial(_apply, size, columns, rows)
-        adjoint = partial(_apply, size, rows, columns)
-        return RowOperator((M, N), float, forward, adjoint)
+        columns = random_subset(size, N, rng)
+        return sylvester_operator(size, random_subset(size, M, rng), columns, signs)

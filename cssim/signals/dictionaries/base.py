@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
+from cssim.acquisition.row_operator import RowMap, RowOperator, map_rows
 from cssim.core.bounds import Count, check
 from cssim.core.errors import InputError
 from cssim.core.forking import cached_property
@@ -14,7 +15,6 @@ from cssim.core.memory import require_memory
 from cssim.core.parallel import blocks
 from cssim.core.validation import Array, as_numbers, as_rows, read_only
 from cssim.files.contents import shape_text
-from cssim.signals.row_operator import RowMap, RowOperator, map_rows
 
 Size = int | tuple[int, int]
 

@@ -76,18 +76,15 @@ def hadamard_apply(
 ) -> None:
     """Multiply each row of X by a weighted submatrix of the Hadamard matrix of order `size`.
 
-    `inputs` are the submatrix's columns and `outputs` its rows, both sorted. They are unsigned,
-    which spares Numba's test for a negative index.
+    `inputs` are the submatrix's columns and `outputs` its rows. They are unsigned, which
+    spares Numba's test for a negative index.
     """
     work = np.empty(size)
     for i in range(len(X)):
-        if len(inputs) == size:
-            for j in range(size):
-                work[j] = X[i, j] * input_weights[j]
-        else:
+        if len(inputs) < size:
             work[:] = 0.0
-            for j in range(len(inputs)):
-                work[inputs[j]] = X[i, j] * input_weights[j]
+        for j in range(len(inputs)):
+            work[inputs[j]] = X[i, j] * input_weights[j]
         _walsh_hadamard(work)
         for j in range(len(outputs)):
             out[i, j] = work[outputs[j]] * output_weights[j]

@@ -6,9 +6,13 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy.sparse.linalg import LinearOperator
 
+from cssim.core.parallel import blocks
 from cssim.core.validation import Array
 
 RowMap = Callable[[Array], Array]
+
+#: An operator's matrix is formed this many entries at a time, so that it takes no more memory.
+_BLOCK_ENTRIES = 2**18
 
 
 def map_rows(function: RowMap, rows: Array, dtype: DTypeLike) -> Array:
@@ -47,6 +51,15 @@ class RowOperator(LinearOperator):
     def backward(self, rows: Array) -> Array:
         """Return ``rows @ A.conj()``, the adjoint: (n, M) to (n, N)."""
         return self._apply(self._backward, rows, self.shape[0])
+
+    def matrix(self) -> Array:
+        """Return A as an (M, N) array."""
+        M, N = self.shape
+        A = np.empty((M, N), self.dtype)
+        for rows in blocks(M, _BLOCK_ENTRIES // N):
+            unit_vectors = np.eye(rows.stop - rows.start, M, rows.start)
+            np.conj(self.backward(unit_vectors), out=A[rows])
+        return A
 
     def _apply(self, function: RowMap, rows: Array, width: int) -> Array:
         if rows.ndim != 2 or rows.shape[1] != width:
