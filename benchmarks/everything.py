@@ -1,45 +1,78 @@
-"""Every registered component beside its fastest peer, on inputs that nothing was tuned to.
+"""Every registered component beside its fastest peer, on jobs long enough for a user to feel.
 
-Each job is timed through the import, as a scenario (`cssim.run`), and on its smallest and largest
-input through the command line, with the store, figures and report. The ratio is the peer's time
-over the import's. Memory is the peak of the import's arrays. The jobs are in cases/.
-Set CSSIM_VARIANT to a new number for sizes and signals that no earlier run has seen.
+Each job in cases/ grows until it takes a tenth of a second through the import. At that size it is
+timed beside its peers, as a scenario, and through the command line with the store and the report.
+Set CSSIM_VARIANT to a new number for shapes and signals that no earlier run has seen.
 """
 
 import argparse
 import contextlib
 import io
 import json
+import math
 import sys
 import tempfile
 import time
+import traceback
 import tracemalloc
 import warnings
+from dataclasses import dataclass
 from pathlib import Path
 
-from cases import designers, signals, solvers, tasks  # noqa: F401  (they fill ENTRIES)
-from cases.base import ENTRIES
+from cases import designers, sensors, signals, solvers, tasks  # noqa: F401  (They fill JOBS.)
+from cases.base import JOBS, VARIANT
 from common import clock, header, row
-from study import measure
 from threadpoolctl import ThreadpoolController
 
 import cssim
 from cssim.cli.main import app
 from cssim.study.scenario.catalogue import load_catalogue
 
-TARGET = 2
+LEAST_SECONDS = 0.1
+#: A job stops growing near this size of its inputs and arrays, even if it is still quicker.
+MOST_MEGABYTES = 400
+#: A peer that takes less than this is tried with one BLAS thread too, which some prefer.
+SECONDS_WORTH_A_SECOND_TRY = 0.4
+PAGE = Path(__file__).parents[1] / "docs" / "benchmarks" / "everything.md"
+RESULTS_HEADING = "## Results"
 BLAS = ThreadpoolController().select(user_api="blas")
 
 
-def best(function, budget=0.04):
-    """Return the least time of as many calls as fit the budget, and the result."""
-    seconds, result = clock(function)
-    if seconds < 25 * budget:
-        seconds = min(seconds, clock(function, min(200, 1 + int(budget / seconds)))[0])
-    return seconds, result
+@dataclass
+class Timing:
+    """What was measured for one job; the times are in seconds."""
+
+    component: str
+    input: str
+    size: str
+    seconds: float
+    megabytes: float
+    peer: str
+    peer_seconds: float
+    scores: str
+    scenario_seconds: float | None = None
+    command_seconds: float | None = None
+
+    @property
+    def seconds_lost(self):
+        return self.seconds - self.peer_seconds
+
+    @property
+    def ratio(self):
+        return f"{self.peer_seconds / self.seconds:.1f}x"
 
 
-def settle():
+def peak_megabytes(function):
+    """Return the most memory that a call's arrays take at once, and its result."""
+    tracemalloc.start()
+    try:
+        result = function()
+        return tracemalloc.get_traced_memory()[1] / 1e6, result
+    finally:
+        tracemalloc.stop()
+
+
+def wait_for_blas():
     """Wait until BLAS's threads, which spin for a while after a call, leave the cores alone."""
     for _ in range(50):
         start = time.process_time()
@@ -48,116 +81,165 @@ def settle():
             return
 
 
-def time_import(case):
-    """Return the seconds, peak megabytes and result of a job whose kernels are compiled."""
-    tracemalloc.start()
-    case.ours()
-    peak = tracemalloc.get_traced_memory()[1] / 1e6
-    tracemalloc.stop()
-    settle()
-    seconds, result = best(case.ours)
-    return seconds, peak, result
+def grow(make):
+    """Return the scale at which a job is long enough, its case, and the peak of its arrays."""
+    make(1).ours()  # This reads the data and compiles the kernels.
+    scale = 1
+    while True:
+        inputs, case = peak_megabytes(lambda scale=scale: make(scale))
+        arrays, _ = peak_megabytes(case.ours)
+        seconds, _ = clock(case.ours)
+        # Aim above the least time, so that one more step is rarely needed.
+        wanted = (1.5 * LEAST_SECONDS / seconds) ** (1 / math.log10(case.growth))
+        room = MOST_MEGABYTES / (inputs + arrays)
+        factor = min(wanted, room, case.largest_scale / scale, 20)
+        if seconds >= 1.1 * LEAST_SECONDS or factor < 1.15:
+            return scale, case, arrays
+        scale *= factor
 
 
-def time_peers(case):
-    """Return the seconds, name and result of the fastest peer."""
-    found = []
+def fastest_peer(case):
+    """Return the seconds, the name and the answer of the fastest peer."""
+    outcomes = []
     for name, peer in case.peers.items():
-        function, factor = peer if isinstance(peer, tuple) else (peer, 1)
-        for threads in (None, 1):  # BLAS's threads can stand in the way of a peer's own
-            settle()
+        function, parts = peer if isinstance(peer, tuple) else (peer, 1)
+        for threads in (None, 1):
+            wait_for_blas()
             with BLAS.limit(limits=threads):
-                seconds, result = best(function, 0.025)
-            found.append((seconds * factor, name, result))
-            if seconds > 0.2:
+                seconds, answer = clock(function)
+            outcomes.append((seconds * parts, name, answer))
+            if seconds > SECONDS_WORTH_A_SECOND_TRY:
                 break
-    return min(found, key=lambda outcome: outcome[0])
-
-
-def time_command(case, new_process):
-    with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder, "study.yaml")).write_text(json.dumps(case.scenario))
-        out = Path(folder, "phi.npz" if case.command else "results")
-        words = [*map(str, case.command or ["run", path]), "--out", str(out)]
-        if new_process:
-            return measure(["-m", "cssim", *words])[0]
-        with contextlib.redirect_stdout(text := io.StringIO()), contextlib.redirect_stderr(text):
-            seconds, status = clock(lambda: app(words, standalone_mode=False))
-    if status:
-        sys.exit(f"cssim {' '.join(words)} failed:\n{text.getvalue()}")
-    return seconds
+    return min(outcomes, key=lambda outcome: outcome[0])
 
 
 def time_scenario(case):
-    seconds, results = best(lambda: cssim.run(case.scenario), budget=0.02)
+    seconds, results = clock(lambda: cssim.run(case.scenario))
     if results.failures:
-        sys.exit(f"{case.scenario} failed: {results.failures}")
+        raise RuntimeError(f"{case.scenario} failed: {results.failures}")
     return seconds
 
 
-def speed(jobs, options):
-    columns = "import, ms", "MB", "peer", "ms", "ratio", "score", "peer's", "scenario, ms"
-    header("component", "input", "size", *columns, "command, ms")
-    ratios = []
-    for component, name, make, is_end in jobs:
-        case = make(name, 1)
-        case.ours()
-        (ours, peak, answer), (theirs, peer, other) = time_import(case), time_peers(case)
-        scores = [f"{case.error(found):.4g}" if case.error else "" for found in (answer, other)]
-        scenario = "" if options.import_only else 1e3 * time_scenario(case)
-        command = 1e3 * time_command(case, options.processes) if scenario and is_end else ""
-        ratio = f"{theirs / ours:.1f}x" + " (library call)" * case.library
-        cells = 1e3 * ours, f"{peak:.1f}", peer, 1e3 * theirs, ratio, *scores, scenario, command
-        row(component, name, case.size, *cells)
-        if not case.library:
-            ratios.append((theirs / ours, component, name, case.size, 1e3 * ours, peer))
-    under = sum(ratio < TARGET for ratio, *_ in ratios)
-    print(f"\nUnder {TARGET}x, library calls apart: {under} of {len(ratios)}. The worst:\n")
-    header("component", "input", "size", "ms", "peer", "ratio")
-    for ratio, *cells in sorted(ratios)[:10]:
-        row(*cells, f"{ratio:.1f}x")
+def time_command(case):
+    """Time a command in this process; startup.py gives what a new process adds."""
+    with tempfile.TemporaryDirectory() as folder:
+        scenario = Path(folder, "study.yaml")
+        scenario.write_text(json.dumps(case.scenario))
+        out = Path(folder, "phi.npz" if case.command else "results")
+        words = [*map(str, case.command or ["run", scenario]), "--out", str(out)]
+        printed = io.StringIO()
+        with contextlib.redirect_stdout(printed), contextlib.redirect_stderr(printed):
+            seconds, status = clock(lambda: app(words, standalone_mode=False))
+    if status:
+        raise RuntimeError(f"cssim {' '.join(words)} failed:\n{printed.getvalue()}")
+    return seconds
 
 
-def growth(jobs, options):
-    header("component", "input", "size", "ten times", "time", "called for", "memory")
-    faults = []
-    for component, name, make, is_end in jobs:
-        if is_end:
-            case = make(name, 1)
-            case.ours()
-            seconds, peak, _ = time_import(case)
-            larger = make(name, 10)
-            longer, memory, _ = time_import(larger)
-            factors = f"{longer / seconds:.1f}x", f"{case.growth}x", f"{memory / peak:.1f}x"
-            row(component, name, case.size, larger.size, *factors)
-            if longer > 3 * case.growth * seconds or memory > 2 * case.growth * max(peak, 1):
-                faults.append(f"{component} on {name}")
+def time_job(job, import_only):
+    _, case, megabytes = grow(job.make)
+    wait_for_blas()
+    seconds, answer = clock(case.ours, repeats=2)
+    peer_seconds, peer, peer_answer = fastest_peer(case)
+    scores = f"{case.error(answer):.4g}, {case.error(peer_answer):.4g}" if case.error else ""
+    component = f"{job.role} `{job.kind}`"
+    timing = Timing(component, job.input, case.size, seconds, megabytes, peer, peer_seconds, scores)
+    if not import_only:
+        timing.scenario_seconds = time_scenario(case)
+        if job.is_first_input:
+            timing.command_seconds = time_command(case)
+    return timing
+
+
+def print_tables(timings):
+    def seconds(value):
+        return "" if value is None else f"{value:.2f}"
+
+    slower = sorted((t for t in timings if t.seconds_lost > 0), key=lambda t: -t.seconds_lost)
+    ratios = sorted(timing.peer_seconds / timing.seconds for timing in timings)
     print(
-        "\nOver three times the time called for, or twice the memory:", ", ".join(faults) or "none"
+        f"Variant {VARIANT}. Over {len(timings)} jobs the median ratio is "
+        f"{ratios[len(ratios) // 2]:.1f}x. On {sum(ratio >= 2 for ratio in ratios)} it is 2x or "
+        f"more, and on {len(slower)} the peer is faster.\n"
     )
+    if slower:
+        print("### The largest gaps\n")
+        header("Component", "Input", "Size", "Fastest peer", "Seconds lost", "Ratio")
+        for t in slower[:10]:
+            row(t.component, t.input, t.size, t.peer, f"{t.seconds_lost:.3f}", t.ratio)
+        print()
+    print("### All jobs\n")
+    names = "Component", "Input", "Size", "Import, s", "MB", "Fastest peer", "Ratio", "Scores"
+    header(*names, "Scenario, s", "Command, s")
+    for t in timings:
+        ours = t.component, t.input, t.size, seconds(t.seconds), round(t.megabytes)
+        row(*ours, t.peer, t.ratio, t.scores, seconds(t.scenario_seconds), seconds(t.command_seconds))
+
+
+def speed(jobs, options):
+    """Time the jobs, print the tables, and return the names of the jobs that failed."""
+    timings = []
+    failed = []
+    for job in jobs:
+        name = f"{job.role} {job.kind} on {job.input}"
+        try:
+            spent, timing = clock(lambda job=job: time_job(job, options.import_only))
+        except Exception:
+            traceback.print_exc()
+            failed.append(name)
+            continue
+        timings.append(timing)
+        print(f"{name}: {timing.ratio}, measured in {spent:.1f} s", file=sys.stderr, flush=True)
+    if timings:
+        with contextlib.redirect_stdout(io.StringIO()) as tables:
+            print_tables(timings)
+        print(tables.getvalue())
+        if options.write:
+            introduction = PAGE.read_text("utf-8").partition(RESULTS_HEADING)[0]
+            PAGE.write_text(f"{introduction}{RESULTS_HEADING}\n\n{tables.getvalue()}", "utf-8")
+    return failed
+
+
+def growth(jobs):
+    """Compare each job with the same at a tenth of its size."""
+    header("Component", "Input", "Size", "Ten times", "Called for", "Time", "Memory")
+    for job in jobs:
+        scale, large, large_megabytes = grow(job.make)
+        large_seconds, _ = clock(large.ours)
+        if scale >= 10:
+            small = job.make(scale / 10)
+            small_megabytes, _ = peak_megabytes(small.ours)
+            small_seconds, _ = clock(small.ours, repeats=3)
+            factors = large.growth, large_seconds / small_seconds, large_megabytes / small_megabytes
+            cells = (f"{factor:.1f}x" for factor in factors)
+            row(f"{job.role} `{job.kind}`", job.input, small.size, large.size, *cells)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("groups", nargs="*", help="roles or kinds, such as solver, task or omp")
-    parser.add_argument("--growth", action="store_true", help="compare with ten times each size")
+    parser.add_argument("only", nargs="*", help="roles or kinds, such as solver, task or omp")
     parser.add_argument("--import-only", action="store_true", help="no scenarios or commands")
-    parser.add_argument("--processes", action="store_true", help="start Python for each command")
+    parser.add_argument("--growth", action="store_true", help="compare with a tenth of each size")
+    parser.add_argument("--write", action="store_true", help=f"put the tables into {PAGE.name}")
     options = parser.parse_args()
-    known = {(role, kind) for role, kinds in load_catalogue().items() for kind in kinds}
-    if known != set(ENTRIES):
-        sys.exit(f"cases/ and the registry disagree on {sorted(known ^ set(ENTRIES))}")
-    if unknown := set(options.groups).difference(*known):
-        sys.exit(f"there is no role or kind {', '.join(unknown)}")
-    jobs = [
-        (" ".join(key), name, make, index in (0, len(inputs) - 1))
-        for key, (inputs, make) in ENTRIES.items()
-        if not options.groups or set(key) & set(options.groups)
-        for index, name in enumerate(inputs)
-    ]
+    if options.write and (options.only or options.import_only or options.growth):
+        parser.error("--write is for a full run")
+    registered = {(role, kind) for role, kinds in load_catalogue().items() for kind in kinds}
+    unknown = set(options.only).difference(*registered)
+    if unknown:
+        parser.error(f"there is no role or kind {', '.join(unknown)}")
+    chosen = {names for names in registered if not options.only or set(names) & set(options.only)}
+    jobs = [job for job in JOBS if (job.role, job.kind) in chosen]
     warnings.simplefilter("ignore")
     print("BLAS kernels:", *{library.get("architecture") for library in BLAS.info()}, "\n")
-    (growth if options.growth else speed)(jobs, options)
+    failed = []
+    if options.growth:
+        growth(jobs)
+    else:
+        failed = speed(jobs, options)
+    for role, kind in sorted(chosen - {(job.role, job.kind) for job in jobs}):
+        failed.append(f"{role} {kind}, which has no job in cases/")
+    if failed:
+        sys.exit("Not measured: " + "; ".join(failed))
 
 
 if __name__ == "__main__":

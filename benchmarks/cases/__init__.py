@@ -1,1 +1,1 @@
-"""The entries of everything.py, one module a role."""
+"""The jobs of everything.py, one module a role."""

@@ -1,40 +1,28 @@
-"""What an entry of everything.py is, and the inputs that entries share."""
+"""What a job of everything.py is, and the inputs that jobs share."""
 
+import math
 import os
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 from common import data_dir
+from numpy.lib.stride_tricks import sliding_window_view
 
 import cssim
 
-FASHION = Path(os.environ.get("CSSIM_FASHION", "/usr/share/datasets/fashion-mnist"))
-#: Any other than 0 draws other sizes and signals, so that nothing was tuned to them.
+#: Any other than 0 draws other shapes and signals, so that nothing was tuned to them.
 VARIANT = int(os.environ.get("CSSIM_VARIANT", 0))
-
-
-def varied(*sizes):
-    """Return some sizes, each times a factor from 2/3 to 3/2 that the variant draws."""
-    factors = 1.5 ** np.random.default_rng([VARIANT, *sizes]).uniform(-1, 1, len(sizes))
-    return [round(size * f) for size, f in zip(sizes, factors, strict=True)] if VARIANT else sizes
-
-
-#: The signals in each input, from small to large. `--growth` takes ten times as many.
-NAMES = "COIL-20", "radar", "wide", "tall", "Fashion"
-COUNTS = dict(zip(NAMES, varied(140, 300, 200, 20_000, 3000), strict=True))
-WIDTHS = dict(zip(("radar", "wide", "tall"), varied(128, 4096, 32), strict=True))
-#: (role, kind) -> the names of its inputs, small first, and a function (input, scale) -> Case.
-ENTRIES = {}
+JOBS = []
 scratch = tempfile.TemporaryDirectory(prefix="cssim-everything-")
 
 
 @dataclass
 class Case:
-    """One job, through the import and as a scenario, with the peers that do the same job."""
+    """A job at one size: through the import, as a scenario, and by the peers that do the same."""
 
     size: str
     ours: Callable
@@ -43,64 +31,101 @@ class Case:
     scenario: dict
     #: The arguments of `cssim`, if they are not `run` and the scenario.
     command: list | None = None
-    #: Scores an answer of either side; lower is better.
+    #: Scores an answer of either side, to show that the two are equally good.
     error: Callable | None = None
-    #: Whether cssim's work is one library call, which cannot be beaten twice over.
-    library: bool = False
     #: The growth in time that ten times the size calls for.
     growth: int = 10
+    #: The scale past which the job cannot grow, or a peer would take too long.
+    largest_scale: float = math.inf
 
 
-def entry(role, *kinds, inputs=("small", "large")):
+@dataclass
+class Job:
+    """One component on one input. `make` takes a scale from 1 up, and returns a `Case`."""
+
+    role: str
+    kind: str
+    input: str
+    is_first_input: bool
+    make: Callable
+
+
+def job(role, *kinds, inputs):
+    """Record a function of (kind, input, scale) as the job of some components."""
+
     def record(make):
         for kind in kinds:
-            ENTRIES[role, kind] = inputs, lambda name, scale, kind=kind: make(kind, name, scale)
+            for name in inputs:
+                JOBS.append(Job(role, kind, name, name == inputs[0], partial(make, kind, name)))
         return make
 
     return record
 
 
-@cache
-def _fashion():
-    images = cssim.read_array(FASHION / "train-images-idx3-ubyte.gz")
-    labels = cssim.read_array(FASHION / "train-labels-idx1-ubyte.gz").ravel()
-    return [np.roll(array, 7001 * VARIANT, axis=0) for array in (images, labels)]
+def varied(size):
+    """Return a size times a factor from 2/3 to 3/2 that the variant draws."""
+    factor = 1.5 ** np.random.default_rng([VARIANT, size]).uniform(-1, 1)
+    return round(size * factor) if VARIANT else size
 
 
 @cache
-def _coil():
-    model = cssim.read_signals(data_dir() / "COIL20.mat", "X", labels="Y")
-    order = np.random.default_rng(VARIANT).permutation(len(model.X))
-    return model.X[order], model.labels[order]
+def ecg():
+    return cssim.Recording(data_dir() / "ecg" / "100.hea").samples
+
+
+@cache
+def photographs():
+    return cssim.read_array(data_dir() / "bsd400").reshape(400, 180, 180) / 255.0
 
 
 def labelled(name, n):
-    """Return n signals of an input as rows, and their classes."""
-    rng = np.random.default_rng(n + VARIANT)
-    if name == "Fashion":
-        return _fashion()[0][:n].reshape(n, -1) / 255.0, _fashion()[1][:n]
-    if name == "COIL-20":
-        return _coil()[0][:n], _coil()[1][:n]
+    """Return about n signals of an input as rows, and a class for each."""
+    n = round(n)
+    rng = np.random.default_rng([VARIANT, n])
+    if name == "ECG":
+        windows = sliding_window_view(ecg(), varied(128))
+        X = windows[rng.choice(len(windows), n, replace=False)]
+        return X, 4 * X.argmax(axis=1) // X.shape[1]
+    if name == "patches":
+        windows = sliding_window_view(photographs(), (24, 24), axis=(1, 2))
+        places = rng.integers(windows.shape[:3], size=(n, 3)).T
+        return windows[tuple(places)].reshape(n, -1), places[0] % 4
     if name == "radar":
-        drawn = cssim.SimulatedRadar(size=WIDTHS[name]).draw(n, rng)
+        drawn = cssim.SimulatedRadar(size=varied(96)).draw(n, rng)
         return drawn.X, (drawn.parameters[:, 0] // 90).astype(int)
-    return rng.standard_normal((n, WIDTHS[name])), rng.integers(4, size=n)
+    width = varied({"wide": 4096, "tall": 32}[name])
+    return rng.standard_normal((n, width)), rng.integers(4, size=n)
 
 
-def signals(name, scale, most=10**9):
-    return labelled(name, min(COUNTS[name], *varied(most)) * scale)[0]
+def signals(name, n):
+    return labelled(name, n)[0]
+
+
+def mosaic(count):
+    """Return about `count` photographs side by side, as one picture of 8 bits."""
+    across = max(1, round(math.sqrt(count)))
+    down = max(1, round(count / across))
+    tiles = photographs()[(VARIANT + np.arange(down * across)) % 400]
+    picture = tiles.reshape(down, across, 180, 180).swapaxes(1, 2).reshape(down * 180, -1)
+    return (255 * picture).astype(np.uint8)
 
 
 def saved(array, name="X"):
     """Return the path of a scratch file that holds an array, until the next of that name."""
-    np.save(path := Path(scratch.name, f"{name}.npy"), array)
+    path = Path(scratch.name, f"{name}.npy")
+    np.save(path, array)
     return str(path)
+
+
+def from_file(X, name="X"):
+    """Return the keys of a signal model or a dictionary that reads the rows of X."""
+    return {"kind": "file", "path": saved(X, name), "samples_axis": 0}
 
 
 def study(signal, M=8, task="distortion", sensing="gaussian", **keys):
     """Return a scenario of one point, with one matrix."""
-    fixed = {"signal": signal, "sensing": [sensing], "measurements": [M], "task": task}
-    return fixed | {"draws": 1} | keys
+    point = {"signal": signal, "sensing": [sensing], "measurements": [M], "task": task}
+    return point | {"draws": 1} | keys
 
 
 def shape(array):

@@ -11,10 +11,12 @@ from sklearn.decomposition import PCA, TruncatedSVD
 from threadpoolctl import threadpool_limits
 
 import cssim
-from cases.base import COUNTS, Case, entry, labelled, saved, shape, signals, study, varied
+from cases.base import Case, from_file, job, saved, shape, signals, study, varied
 from cssim.study.scenario.adapters import Transformer
 
-(M,), NOISE = varied(12), (0.1, 0.16, 0.25)
+M = varied(12)
+#: The peer of `coherence_numax` restarts from perturbations of these sizes.
+RESTARTS = (0.1, 0.16, 0.25)
 RANDOM = {
     "gaussian": cssim.Gaussian,
     "rademacher": cssim.Rademacher,
@@ -25,34 +27,44 @@ RANDOM = {
 }
 
 
-def on_file(X, rows, kind, **keys):
+def runs(X, rows, kind, **keys):
     """Return the scenario and the command that fit a designer to X."""
-    signal = {"kind": "file", "path": saved(X), "samples_axis": 0}
-    test = {"kind": "file", "path": saved(X[:4] / 2, "test"), "samples_axis": 0}
-    sets = [word for key, value in keys.items() for word in ("--set", f"{key}={value}")]
-    return (
-        study(signal, rows, sensing={"kind": kind} | keys, train=len(X), test=test, trials=100),
-        ["design", signal["path"], "--samples-axis", 0, "--rows", rows, "--method", kind, *sets],
+    signal = from_file(X)
+    test = from_file(X[:4] / 2, "test")
+    scenario = study(signal, rows, sensing={"kind": kind} | keys, train=len(X), test=test)
+    command = ["design", signal["path"], "--samples-axis", 0, "--rows", rows, "--method", kind]
+    for key, value in keys.items():
+        command += ["--set", f"{key}={value}"]
+    return scenario | {"trials": 100}, command
+
+
+@job("designer", *RANDOM, inputs=["no data"])
+def random(kind, name, scale):
+    rows = round(varied(40) * scale)
+    N = 4096 if kind == "orthonormal" else 8192
+    design = RANDOM[kind](rows)
+    peer, draw = random_designs.design_peers(rows, N)[RANDOM[kind]]
+    X = np.random.default_rng(0).random((4, N))
+    return Case(
+        f"{rows:,} x {N:,}",
+        lambda: design.fit(X),
+        {peer: draw},
+        *runs(X, rows, kind),
+        growth=100 if kind == "orthonormal" else 10,
+        largest_scale=N / varied(40),
     )
 
 
-@entry("designer", *RANDOM)
-def random(kind, name, scale):
-    (rows,), N = (varied(20), 1024) if name == "small" else (varied(100), 4096)
-    rows *= scale
-    design, (peer, draw) = RANDOM[kind](rows), random_designs.design_peers(rows, N)[RANDOM[kind]]
-    X = np.random.default_rng(0).random((4, N))
-    ours = (lambda: design.fit(X)) if peer == "scikit-learn" else lambda: design.draw(N)
-    growth = 100 if kind == "orthonormal" else 10
-    return Case(f"{rows} x {N:,}", ours, {peer: draw}, *on_file(X, rows, kind), growth=growth)
-
-
-@entry("designer", "file")
+@job("designer", "file", inputs=["no data"])
 def fixed(kind, name, scale):
-    Phi = labelled("wide", (20 if name == "small" else 200) * scale)[0]
+    Phi = np.random.default_rng(0).random((round(varied(100) * scale), 8192))
     path = saved(Phi, "Phi")
-    ours, peers = lambda: cssim.FixedMatrix(path).fit(Phi[:2]), {"NumPy": lambda: np.load(path)}
-    return Case(shape(Phi), ours, peers, *on_file(Phi[:4], len(Phi), kind, path=path), library=True)
+    return Case(
+        shape(Phi),
+        lambda: cssim.FixedMatrix(path).fit(Phi[:2]),
+        {"NumPy": lambda: np.load(path)},
+        *runs(Phi[:4], len(Phi), kind, path=path),
+    )
 
 
 def secants(X, most=None):
@@ -83,38 +95,41 @@ def numpy_pca(X, most):
     return lift(leading(V.conj().T @ V, M).conj())
 
 
-@entry("designer", "pca", inputs=COUNTS)
+@job("designer", "pca", inputs=["patches", "radar"])
 def pca(kind, name, scale):
-    X = signals(name, scale)
-    n_pairs = min(len(X) * (len(X) - 1) // 2, varied(20_000)[0] * scale)
-    ours, peers = cssim.PCA(M, n_pairs=n_pairs), {"NumPy": lambda: numpy_pca(X, n_pairs)}
-    runs, growth = on_file(X, M, kind, n_pairs=n_pairs), 1000 if len(X) < X.shape[1] else 10
-    return Case(shape(X), lambda: ours.fit(X), peers, *runs, growth=growth)
+    X = signals(name, 1000 * scale**0.5)
+    n_pairs = round(varied(5000) * scale)
+    return Case(
+        f"{shape(X)}, {n_pairs:,} pairs",
+        lambda: cssim.PCA(M, n_pairs=n_pairs).fit(X),
+        {"NumPy": lambda: numpy_pca(X, n_pairs)},
+        *runs(X, M, kind, n_pairs=n_pairs),
+        largest_scale=40,
+    )
 
 
-def plain_adagio(X, principal):
-    U, S = principal(X, M // 2), random_designs.signs(M - M // 2, X.shape[1])
+def plain_adagio(X, principal_axes):
+    U = principal_axes(X, M // 2)
+    S = random_designs.signs(M - M // 2, X.shape[1])
     return np.vstack([U, (S - (S @ U.conj().T) @ U) / len(S) ** 0.5])
 
 
-@entry("designer", "adagio", inputs=COUNTS)
+@job("designer", "adagio", inputs=["patches", "wide"])
 def adagio(kind, name, scale):
-    X = signals(name, scale)
-    exact = "full" if len(X) < X.shape[1] else "covariance_eigh"
+    X = signals(name, (1000 if name == "patches" else 100) * scale)
+    is_wide = len(X) < X.shape[1]
+    solver = "full" if is_wide else "covariance_eigh"
     ways = {
-        "scikit-learn": lambda X, k: PCA(k, svd_solver=exact).fit(X).components_,
-        "ARPACK": lambda X, k: svds(X - X.mean(axis=0), k, return_singular_vectors="vh")[2].conj(),
+        "scikit-learn": lambda X, k: PCA(k, svd_solver=solver).fit(X).components_,
+        "ARPACK": lambda X, k: svds(X - X.mean(axis=0), k, return_singular_vectors="vh")[2],
     }
-    if np.iscomplexobj(X):
-        ways["NumPy"] = lambda X, k: leading(np.cov(X.T), k)
-        del ways["scikit-learn"]
     return Case(
         shape(X),
         lambda: cssim.Adagio(M).fit(X).components_,
         {name: partial(plain_adagio, X, way) for name, way in ways.items()},
-        *on_file(X, M, kind),
+        *runs(X, M, kind),
         error=lambda Phi: 1 - np.var(X @ Phi[: M // 2].T, axis=0).sum() / np.var(X, axis=0).sum(),
-        growth=1000 if len(X) < X.shape[1] else 10,
+        growth=100 if is_wide else 10,
     )
 
 
@@ -128,7 +143,8 @@ def numpy_avoidance(X, steps):
         mix = Y[s].conj() / np.linalg.norm(Y[s])
         turned = (1 - 2 * alpha) * np.linalg.norm(Y[s]) * (W @ mix) + alpha * V[s].conj()
         change = turned / np.linalg.norm(turned) - W @ mix
-        W, Y = W + np.outer(change, mix.conj()), Y + np.outer(V @ change, mix.conj())
+        W = W + np.outer(change, mix.conj())
+        Y += np.outer(V @ change, mix.conj())
     return lift(W.T)
 
 
@@ -146,16 +162,16 @@ def mean_square(ratios):
     return 1 - ratios.sum() ** 2 / (len(ratios) * (ratios @ ratios))
 
 
-@entry("designer", "secant_avoidance", inputs=COUNTS)
+@job("designer", "secant_avoidance", inputs=["ECG"])
 def avoidance(kind, name, scale):
-    X, steps = signals(name, scale, 60 if name == "COIL-20" else 150), 300
+    X = signals(name, varied(150))
+    steps = round(300 * scale)
     return Case(
-        shape(X),
+        f"{shape(X)}, {steps:,} steps",
         lambda: cssim.SecantAvoidance(M, steps).fit(X),
         {"NumPy": lambda: numpy_avoidance(X, steps)},
-        *on_file(X, M, kind, n_steps=steps),
+        *runs(X, M, kind, n_steps=steps),
         error=lambda Phi: worst(ratios(Phi, X)),
-        growth=100,
     )
 
 
@@ -169,9 +185,11 @@ def scipy_rank_limited(X, powers, is_done):
 
     def objective(w, p):
         Y = V @ w.view(V.dtype).reshape(W.shape)
-        if is_done(lengths := np.vecdot(Y, Y).real):
+        lengths = np.vecdot(Y, Y).real
+        if is_done(lengths):
             raise StopIteration(w)
-        peak = abs(off := lengths - 1).max()
+        off = lengths - 1
+        peak = abs(off).max()
         weights = off / peak**2
         if p > 2:
             weights *= np.maximum(abs(off) / peak, 1e-100 ** (1 / p)) ** (p - 2)
@@ -188,31 +206,40 @@ def scipy_rank_limited(X, powers, is_done):
     return lift(w.view(V.dtype).reshape(W.shape).T)
 
 
-@entry("designer", "numax", inputs=[*COUNTS, *(f"{name}, worst case" for name in COUNTS)])
+@job("designer", "numax", inputs=["ECG", "radar", "ECG, worst case"])
 def numax(kind, name, scale):
     """Each fit is scored on what it minimises, and the peer is told what score to stop at."""
-    name, minimax, _ = name.partition(", worst case")
-    X, keys = signals(name, scale, 60 if name == "COIL-20" else 150), {}
-    score, powers = mean_square, [2]
-    if minimax:
-        score, powers, keys = worst, [8, 32, 128], {"objective": "worst"}
+    X = signals(name.removesuffix(", worst case"), varied(60) * scale)
+    if name.endswith("worst case"):
+        score = worst
+        powers = [8, 32, 128]
+        keys = {"objective": "worst"}
+    else:
+        score = mean_square
+        powers = [2]
+        keys = {}
     design = cssim.NuMax(n_components=M, **keys)
-    goal = score(ratios(design.fit(X), X)) if scale == 1 else None
+    goal = score(ratios(design.fit(X), X))
     return Case(
         shape(X),
         lambda: design.fit(X),
         {"SciPy L-BFGS-B": lambda: scipy_rank_limited(X, powers, lambda r: score(r) <= goal)},
-        *on_file(X, M, kind, **keys),
+        *runs(X, M, kind, **keys),
         error=lambda Phi: score(ratios(Phi, X)),
         growth=100,
     )
 
 
-@entry("designer", "sklearn", inputs=("COIL-20", "Fashion"))
+@job("designer", "sklearn", inputs=["patches"])
 def transformer(kind, name, scale):
-    X, svd = signals(name, scale), TruncatedSVD(M, random_state=0)
-    ours, peers = lambda: Transformer(svd).fit(X), {"scikit-learn": lambda: svd.fit(X)}
-    return Case(shape(X), ours, peers, *on_file(X, M, kind, name="TruncatedSVD"), library=True)
+    X = signals(name, 1000 * scale)
+    svd = TruncatedSVD(M, random_state=0)
+    return Case(
+        shape(X),
+        lambda: Transformer(svd).fit(X),
+        {"scikit-learn": lambda: svd.fit(X)},
+        *runs(X, M, kind, name="TruncatedSVD"),
+    )
 
 
 def numpy_whitening(atoms):
@@ -220,31 +247,34 @@ def numpy_whitening(atoms):
     return (vectors[:, -M:] / values[-M:] ** 0.5).T
 
 
-@entry("designer", "whitening", "elad", "coherence_numax")
+@job("designer", "whitening", inputs=["patches"])
+@job("designer", "elad", "coherence_numax", inputs=["ECG"])
 def for_atoms(kind, name, scale):
-    """Take as atoms Fashion-MNIST's images less their means, at every 16th or 8th pixel."""
-    (K,), step = (varied(60), 16) if name == "small" else (varied(150), 8)
-    atoms = labelled("Fashion", K * scale)[0][:, 5::step]
-    atoms = atoms - atoms.mean(axis=1, keepdims=True) + 1e-3 * labelled("wide", 1)[0][0, 5:784:step]
+    """The atoms are an input's signals, each less its mean."""
+    atoms = signals(name, varied(700 if kind == "whitening" else 150) * scale)
+    atoms = atoms - atoms.mean(axis=1, keepdims=True)
+    atoms += 1e-3 * np.random.default_rng(0).standard_normal(atoms.shape)  # None may be zero.
     atoms /= np.linalg.norm(atoms, axis=1, keepdims=True)
-    keys = {"max_iter": 30} if kind == "elad" else {}
-    design, peer = {
-        "whitening": (cssim.Whitening(M), lambda: numpy_whitening(atoms)),
-        "elad": (cssim.Elad(M, **keys), lambda: coherence.numpy_elad(M, atoms, 30)),
-        "coherence_numax": (
-            cssim.CoherenceNuMax(n_components=M),
-            threadpool_limits.wrap(1)(lambda: coherence.scipy_descent(M, atoms, [0], NOISE)),
-        ),
-    }[kind]
-    scenario, command = on_file(atoms, M, kind, **keys)
+    keys = {}
+    if kind == "whitening":
+        design = cssim.Whitening(M)
+        peers = {"NumPy": lambda: numpy_whitening(atoms)}
+    elif kind == "elad":
+        keys = {"max_iter": 30}
+        design = cssim.Elad(M, **keys)
+        peers = {"NumPy": lambda: coherence.numpy_elad(M, atoms, 30)}
+    else:
+        design = cssim.CoherenceNuMax(n_components=M)
+        descend = threadpool_limits.wrap(1)(coherence.scipy_descent)
+        peers = {"SciPy L-BFGS-B": lambda: descend(M, atoms, [0], RESTARTS)}
+    scenario, command = runs(atoms, M, kind, **keys)
     signal = {"kind": "sparse", "sparsity": 2, "dictionary": scenario["signal"]}
     return Case(
         shape(atoms),
         lambda: design.fit(atoms).components_,
-        {"SciPy L-BFGS-B" if kind == "coherence_numax" else "NumPy": peer},
+        peers,
         study(signal, M, sensing=scenario["sensing"][0], trials=100),
         command,
-        error=lambda Phi: coherence.four_norm(Phi, atoms),
-        library=kind == "whitening",
+        error=lambda Phi: coherence.four_norm(Phi, atoms[:1000]),
         growth=10 if kind == "whitening" else 100,
     )
