@@ -178,3 +178,13 @@ def test_list_and_schema_include_the_example_plugin(cli):
     options = "--set plugins=plugin.py --set sensing=box_filter --set measurements=64 --out out"
     assert cli(f"run digits {options}")[0] == 0
     assert float(Path("out/results.csv").read_text().splitlines()[1].split(",")[3]) < 1e-12
+
+
+def test_noise_models_and_quantisers_are_listed_and_infinity_is_no_noise(cli):
+    assert all(word in cli("list")[1] for word in ("Noise models", "Quantisers", "uniform"))
+    assert "### quantiser `uniform`" in cli("schema --markdown")[1]
+    schema = json.loads(cli("schema")[1], parse_constant=pytest.fail)
+    assert {"noise", "quantiser"} <= set(schema["$defs"])
+    options = "--set task=classify --set target=null --dry-run --set noise.snr_db="
+    assert cli(f"run digits {options}.inf")[0] == 0
+    assert "snr_db must be a number in (-1000, 1000)" in cli(f"run digits {options}-.inf")[1]

@@ -196,13 +196,14 @@ def schema(
     ] = False,
 ) -> None:
     """Print the JSON Schema of a scenario, for editors."""
-    from cssim.cli import reference
+    from cssim.cli.json_schema import json_schema
+    from cssim.cli.reference import reference_page
     from cssim.study.scenario.catalogue import load_catalogue
 
     if markdown:
-        print(reference.reference_page(), end="")
+        print(reference_page(), end="")
     else:
-        print(json.dumps(reference.json_schema(load_catalogue(plugins or ())), indent=1))
+        print(json.dumps(json_schema(load_catalogue(plugins or ())), indent=1))
 
 
 def _print_results(results: "FinishedRun", folder: Path) -> None:

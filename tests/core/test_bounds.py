@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 from numpy.typing import ArrayLike
 
-from cssim.cli.reference import json_schema
+from cssim.cli.json_schema import json_schema
 from cssim.core.bounds import (
     Bounds,
     Count,

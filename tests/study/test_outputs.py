@@ -12,7 +12,7 @@ from matplotlib import font_manager, pyplot
 from matplotlib.figure import Figure
 
 import cssim
-from cssim.study.report import metric_plots, picture_plots, style
+from cssim.study.report import figures, metric_plots, picture_plots, style
 from cssim.study.report.picture_plots import DesignPicture
 from cssim.study.report.write import redraw
 from cssim.study.trials.score_job import Batch
@@ -83,6 +83,24 @@ def test_awkward_pictures_are_drawn(picture, tmp_path):
         figure = picture_plots.draw_pictures(Figure(), "title", group)
         figure.savefig(tmp_path / "figure.svg")
     assert all(axes.images or axes.lines for axes in figure.axes)
+
+
+def test_a_long_signal_is_drawn_with_few_points_and_keeps_its_spikes():
+    signal = np.zeros((1, 2**20))
+    signal[0, [5, 2**19]] = -1, 1
+    group = [DesignPicture(0, "a", Montage("m", {"": signal}))]
+    x, y = picture_plots.draw_pictures(Figure(), "title", group).axes[0].lines[0].get_data()
+    assert len(x) <= 2000 and x[y.argmin()] < 0.07 and x[y.argmax()] == pytest.approx(0.5, abs=0.01)
+
+
+def test_other_units_of_an_error_get_a_figure_only_as_a_target(study, monkeypatch):
+    monkeypatch.setattr(figures, "_render", lambda section, name, title, draw: name)
+    task = {"kind": "reconstruct", "solver": "pseudo_inverse"}
+    study |= {"task": task, "trials": 20, "pictures": [], "target": {"prdn": 50}}
+    results = cssim.run(study)
+    assert {"nmse", "prdn", "snr_db"} & set(figures.draw_figures(results)) == {"nmse", "prdn"}
+    assert {"nmse", "prdn", "snr_db"} <= set(results.table.metric)
+    assert "snr_db" not in set(results.comparisons.metric)
 
 
 def test_a_label_that_the_usual_font_lacks_gets_a_font_that_has_it(study, caplog):

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from cssim import InputError
 from cssim.cli import reference
+from cssim.cli.json_schema import json_schema
 from cssim.study.run import plan_study
 from cssim.study.scenario import yaml_tree
 from cssim.study.scenario.catalogue import load_catalogue
@@ -185,7 +186,7 @@ def test_any_value_gives_a_plan_or_an_input_error(key, value):
 
 
 def test_the_json_schema_takes_the_shipped_scenarios_and_refuses_faults():
-    schema = json.loads(json.dumps(reference.json_schema(load_catalogue())))
+    schema = json.loads(json.dumps(json_schema(load_catalogue())))
     validator = jsonschema.Draft202012Validator(schema)
     for path in shipped().values():
         validator.validate(yaml_tree.read_file(path)[0].plain())

@@ -166,7 +166,8 @@ def test_a_study_pools_a_ratio_and_shows_it_in_other_units():
     assert snr == pytest.approx(-10 * np.log10(nmse[:, [0, 2, 1]]))
     assert len(set(table.trials)) == 1 and table.trials.max() < 64_000  # 0 dB stops too.
     assert set(results.needed.M) == {3}
-    assert len(results.comparisons) == 9 and not results.comparisons.difference.any()
+    assert set(results.comparisons.metric) == {"snr_db", "nmse"}
+    assert not results.comparisons.difference.any()
 
 
 def test_a_ratio_is_a_sum_over_a_sum_and_an_exact_recovery_is_finite():

@@ -76,9 +76,7 @@ class Summary:
         rows = []
         for a, b in self._compared_points():
             place = {"sensing": a.label, "versus": b.label, "M": self.M(a), **columns(a)}
-            for metric in a.recipe.metrics:
-                if metric.kind in ("quantile", "exact") or metric.beside:
-                    continue
+            for metric in _compared_metrics(a):
                 value, low, high, scored = self._difference(a, b, metric)
                 better = ""
                 if low > 0 or high < 0:
@@ -158,6 +156,17 @@ def columns(point: Point) -> Row:
     """Return a point's swept values, under names that no other column has."""
     swept = point.setting.swept
     return {f"sweep.{key}" if key in _TAKEN_NAMES else key: value for key, value in swept.items()}
+
+
+def _compared_metrics(point: Point) -> Iterator[Metric]:
+    """Yield the metrics that can be compared trial by trial, apart from bounds and repetitions."""
+    main = point.recipe.metrics[0]
+    targets = point.setting.scenario.target or {}
+    for metric in point.recipe.metrics:
+        # PRDN and SNR in decibels are the nmse again in other units.
+        is_restated = metric.shown_as != "value" and metric != main and metric.name not in targets
+        if metric.kind not in ("quantile", "exact") and not metric.beside and not is_restated:
+            yield metric
 
 
 def _groups(point: Point) -> Schedule:

@@ -45,7 +45,10 @@ def draw_figures(run: FinishedRun) -> list[DrawnFigure]:
     for metric in shown_metrics(run):
         title = metric.label or metric.name
         drawn_with_another = metric.beside in run.metrics
-        if drawn_with_another or (figures and metric_plots.is_flat(run, metric)):
+        # PRDN and SNR in decibels are the nmse again in other units.
+        is_restated = metric.shown_as != "value" and metric.name not in run.targets
+        adds_nothing = is_restated or metric_plots.is_flat(run, metric)
+        if drawn_with_another or (figures and adds_nothing):
             continue
         if key := metric_plots.phase_key(run, metric):
             draw = partial(metric_plots.phase_diagram, run=run, metric=metric, key=key)

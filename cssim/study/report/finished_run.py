@@ -69,6 +69,11 @@ class FinishedRun:
         """The metrics by name, the main one first."""
         return {metric["name"]: Metric(**metric) for metric in self.record["metrics"]}
 
+    @property
+    def targets(self) -> dict[str, float]:
+        """The value that each metric under ``target`` is to reach."""
+        return self.record["scenario"].get("target", {})
+
     def columns(self, table: str) -> list[str]:
         """Return the names of the columns of "table", "comparisons" or "needed"."""
         before, after = _COLUMNS[table]

@@ -32,7 +32,7 @@ def curves(figure: Figure, run: FinishedRun, metric: Metric) -> Figure:
     rows = [row for row in run.record["table"] if row["metric"] in (metric.name, *dashes)]
     x_key = _x_key(run)
     settings = _panel_rows(figure, rows, [key for key in run.record["swept"] if key != x_key])
-    target = run.record["scenario"].get("target", {}).get(metric.name)
+    target = run.targets.get(metric.name)
 
     panels = style.panels(figure, len(settings))
     for axes in panels[1:]:

@@ -18,6 +18,8 @@ from cssim.tasks.pictures import ROWS_TITLE, Histogram, Montage
 #: A montage of 1-D signals shows at most this many above each other, and side by side.
 _MOST_SIGNALS_DOWN = 8
 _MOST_SIGNALS_ACROSS = 4
+#: A longer signal is drawn as the extremes of this many stretches, which looks the same.
+_MOST_STRETCHES = 1000
 
 
 class DesignPicture(NamedTuple):
@@ -146,11 +148,21 @@ def _draw_images(axes: Axes, strips: list[Array]) -> list[float]:
     return [row * (height + gap) + (height - 1) / 2 for row in range(len(strips))]
 
 
+def _envelope(signals: Array) -> Array:
+    """Return (k, N) signals; if they are long, the least and the greatest value of each stretch."""
+    count, length = signals.shape
+    if length <= 2 * _MOST_STRETCHES:
+        return signals
+    starts = np.arange(_MOST_STRETCHES) * length // _MOST_STRETCHES
+    extremes = [extreme.reduceat(signals, starts, axis=1) for extreme in (np.minimum, np.maximum)]
+    return np.stack(extremes, axis=2).reshape(count, -1)
+
+
 def _draw_signals(axes: Axes, strips: list[Array]) -> list[float]:
     """Draw strips of 1-D signals as lines, and return the height of the middle of each."""
     if len(strips) == 1:  # A single strip is stood on end.
         strips = list(strips[0][:_MOST_SIGNALS_DOWN, None])
-    strips = [strip[:_MOST_SIGNALS_ACROSS] for strip in strips]
+    strips = [_envelope(strip[:_MOST_SIGNALS_ACROSS]) for strip in strips]
     low = min(strip.min() for strip in strips)
     high = max(strip.max() for strip in strips)
     for row, strip in enumerate(strips):

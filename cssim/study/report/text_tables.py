@@ -55,10 +55,14 @@ def _all_chose_M(run: FinishedRun) -> bool:
 
 
 def main_tables(run: FinishedRun) -> list[Table]:
-    """Return what a command prints: the rows if they lead, the main metric, and the M needed."""
+    """Return what a command prints.
+
+    That is the rows if they lead, the main metric, the metrics with a target, and the M needed.
+    """
     metrics = shown_metrics(run)
     count = 2 if metrics and metrics[0].name == "rows" else 1
-    tables = [metric_table(run, metric) for metric in metrics[:count]]
+    printed = metrics[:count] + [metric for metric in metrics[count:] if metric.name in run.targets]
+    tables = [metric_table(run, metric) for metric in printed]
     return [table for table in (*tables, needed_table(run)) if table.rows]
 
 

@@ -3,6 +3,7 @@
 import collections.abc
 import dataclasses
 import inspect
+import math
 import os
 from pathlib import Path
 from types import NoneType
@@ -69,7 +70,7 @@ def _option_in_words(option: Any) -> str:
     if form == "scalar":
         return describe(option) or _SCALARS.get(scalar_type(option), "a value")
     if form == "choice":
-        return " or ".join(map(repr, arguments))
+        return " or ".join(".inf" if choice == math.inf else repr(choice) for choice in arguments)
     if form == "record":
         return "{" + ", ".join(parameters_of(option)) + "}"
     if form == "component":
@@ -81,7 +82,3 @@ def _option_in_words(option: Any) -> str:
 
 def _is_array(option: Any) -> bool:
     return getattr(get_origin(option) or option, "__name__", "") in ("ndarray", "NDArray")
-
-
-shape_of = form_of
-wanted = in_words

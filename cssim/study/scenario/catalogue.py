@@ -3,6 +3,7 @@
 import importlib
 import inspect
 import pkgutil
+import re
 import sys
 import traceback
 from collections.abc import Callable, Iterable, Mapping
@@ -39,6 +40,8 @@ BASES: dict[Role, type] = {
     "solver": Solver,
     "task": Task,
 }
+#: One entry of a docstring: "name, other : type", and the indented lines below it.
+_PARAMETER = re.compile(r"^(\w[\w, ]*?) :.*\n((?: +.*\n|\n)*)", re.MULTILINE)
 _COMPONENT_FOLDERS = ("acquisition", "signals", "sensing", "reconstruction", "tasks")
 
 
@@ -69,6 +72,18 @@ def summary_of(component: Callable[..., Any]) -> str:
     return (inspect.getdoc(component) or "").partition("\n")[0]
 
 
+def meanings_of(component: Callable[..., Any]) -> dict[str, str]:
+    """Return what the NumPy-style docstrings of a component and its bases say of each parameter."""
+    meanings: dict[str, str] = {}
+    for owner in reversed(getattr(component, "__mro__", [component])):
+        _, _, rest = inspect.cleandoc(owner.__doc__ or "").partition("Parameters\n----------\n")
+        section, _, _ = rest.partition("\n---")
+        for names, description in _PARAMETER.findall(section + "\n"):
+            if description.strip():
+                meanings |= dict.fromkeys(names.split(", "), " ".join(description.split()))
+    return meanings
+
+
 @cache
 def import_own() -> None:
     """Import cssim's own components."""
@@ -81,6 +96,7 @@ def import_own() -> None:
 
 @cache
 def _import_installed() -> None:
+    """Import cssim's own components, and those of the installed plug-in packages."""
     import_own()
     for entry in entry_points(group="cssim.plugins"):
         try:
@@ -97,11 +113,10 @@ def _import_file(path: Path) -> None:
     try:
         exec(compile(path.read_bytes(), path, "exec"), vars(module))
     except Exception as error:
-        lines = [
-            f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)
-        ]
-        line = lines[-1] if lines else getattr(error, "lineno", 1)
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [frame.lineno for frame in frames if frame.filename == str(path)]
+        line = lines[-1] if lines else getattr(error, "lineno", 1)  # A syntax error has no frame.
         raise InputError(
             f"{path}:{line}: the plug-in failed: {type(error).__name__}: {error}"
         ) from error
-    cloudpickle.register_pickle_by_value(module)  # workers need not see the file
+    cloudpickle.register_pickle_by_value(module)  # So workers need not see the file.

@@ -12,7 +12,7 @@ from typing import Any
 
 from cssim.core.errors import InputError
 from cssim.sensing.base import Designer
-from cssim.study.scenario import yaml_tree as document
+from cssim.study.scenario import yaml_tree
 from cssim.study.scenario.catalogue import load_catalogue, parameters_of
 from cssim.study.scenario.component_spec import Spec
 from cssim.study.scenario.errors import Problems, gather, nearest, problem
@@ -23,12 +23,29 @@ from cssim.study.scenario.yaml_tree import Node
 
 ScenarioLike = str | os.PathLike[str] | Mapping[str, Any]
 
-_NEVER_SWEPT = "name description measurements sweep target compare pictures plugins"
+_NEVER_SWEPT = {
+    *("name", "description", "measurements", "sweep"),
+    *("target", "compare", "pictures", "plugins"),
+}
 
 
 @dataclass(frozen=True)
 class Setting:
-    """One cell of a sweep: a scenario that holds specs in place of components."""
+    """One combination of a sweep's values.
+
+    Attributes
+    ----------
+    scenario : Scenario
+        With a `Spec` in place of each component.
+    entries : list of DesignEntry
+        One for each design.
+    rows : list of int
+        The values of M, ascending; empty if the designs choose their own.
+    swept, sweep : dict
+        For each swept key, its value here and all its values.
+    places : dict of str to Node
+        The top-level keys as they were typed, for messages.
+    """
 
     scenario: Any
     entries: list[DesignEntry]
@@ -56,24 +73,28 @@ def read_settings(
 
 
 def _read(scenario: ScenarioLike, overrides: Any) -> tuple[Node, list[str]]:
+    """Return the scenario with its overrides, and a message for each repeated key."""
+    repeated: list[str] = []
     if isinstance(scenario, Mapping):
-        root, repeated, name = document.from_python(scenario), list[str](), "study"
+        root = yaml_tree.from_python(scenario)
+        name = "study"
     else:
         path = locate(scenario)
-        (root, repeated), name = document.read_file(path), path.stem
+        root, repeated = yaml_tree.read_file(path)
+        name = path.stem
     if not isinstance(root.value, dict):
         raise problem(root, "", "a scenario is a mapping with signal, sensing and task")
     root = root.holding({"name": root.holding(name)} | root.value)
     if isinstance(overrides, Mapping):
-        changes = document.from_python(overrides).value.items()
+        changes = yaml_tree.from_python(overrides).value.items()
     else:
         changes = [parse_override(text) for text in overrides]
     for key, value in changes:
-        root = document.assign(root, key, value)
+        root = yaml_tree.assign(root, key, value)
         sweep = root.value.get("sweep", root.holding(None))
-        if key in sweep.fields():  # else the sweep would undo it
+        if key in sweep.fields():  # The sweep would undo the override.
             kept = {name: item for name, item in sweep.fields().items() if name != key}
-            root = document.assign(root, "sweep", sweep.holding(kept))
+            root = yaml_tree.assign(root, "sweep", sweep.holding(kept))
     return root, repeated
 
 
@@ -82,43 +103,47 @@ def parse_override(text: str) -> tuple[str, Node]:
     key, equals, value = text.partition("=")
     if not (key.strip() and equals):
         raise InputError(f"--set takes key=value, such as trials=500, not {text!r}")
-    return key.strip(), document.read_text(value, "--set")[0]
+    return key.strip(), yaml_tree.read_text(value, "--set")[0]
 
 
 def _expand(root: Node) -> list[Setting]:
+    """Return a checked setting for each combination of the sweep's values."""
     nothing = root.holding(None)
-    bare = Reader(load_catalogue())
-    plugins = bare.read(root.value.get("plugins", nothing), list[Path] | None, "plugins")
-    reader = Reader(load_catalogue(plugins)) if plugins else bare
+    reader = Reader(load_catalogue())
+    plugins = reader.read(root.value.get("plugins", nothing), list[Path] | None, "plugins")
+    if plugins:
+        reader = Reader(load_catalogue(plugins))
     axes = _axes(reader, root.value.get("sweep", nothing))
     sweep = {key: [value.plain() for value in values] for key, values in axes.items()}
-    cells = math.prod(map(len, axes.values()))
+    n_settings = math.prod(map(len, axes.values()))
 
-    def settle(values: tuple[Node, ...]) -> Setting:
+    def setting_at(values: tuple[Node, ...]) -> Setting:
         node = root.holding({key: item for key, item in root.value.items() if key != "sweep"})
         for key, value in zip(axes, values, strict=True):
-            node = document.assign(node, key, value)
+            node = yaml_tree.assign(node, key, value)
         swept = dict(zip(axes, map(_caption, values), strict=True))
         return replace(_check(reader, node), swept=swept, sweep=sweep)
 
-    def limit(points: int) -> None:
+    def check_size(points: int) -> None:
         if points > MAX_POINTS:
             message = f"the grid has {points:,} points, more than the limit of {MAX_POINTS:,}"
             raise problem(root.value.get("sweep", root), "", message)
 
-    limit(cells)
-    first = settle(tuple(values[0] for values in axes.values()))
-    limit(cells * len(first.entries) * max(1, len(first.rows)))
+    check_size(n_settings)
+    # The first setting comes alone, so that a fault common to all is found without reading them.
+    first = setting_at(tuple(values[0] for values in axes.values()))
+    check_size(n_settings * len(first.entries) * max(1, len(first.rows)))
     others = itertools.islice(itertools.product(*axes.values()), 1, None)
-    return [first, *gather(*(partial(settle, values) for values in others))]
+    return [first, *gather(*(partial(setting_at, values) for values in others))]
 
 
 def _axes(reader: Reader, sweep: Node) -> dict[str, list[Node]]:
+    """Return the values of each swept key, with ranges spelled out."""
     if not isinstance(sweep.value, dict | None):
         raise problem(sweep, "sweep", "expected keys with values, such as {noise.snr_db: [10, 20]}")
 
     def axis(key: str, node: Node) -> list[Node]:
-        if key.partition(".")[0] in _NEVER_SWEPT.split() or key == "sensing":
+        if key.partition(".")[0] in _NEVER_SWEPT or key == "sensing":
             raise problem(node, "sweep", f"{key} cannot be swept")
         values = node.value if isinstance(node.value, list) else [node]
         if isinstance(node.value, dict):
@@ -146,16 +171,23 @@ def _caption(node: Node) -> Any:
 
 
 def _check(reader: Reader, root: Node) -> Setting:
-    fields, known = root.fields(), parameters_of(Scenario)
+    """Return a scenario that has no sweep as a checked setting."""
+    fields = root.fields()
+    known = parameters_of(Scenario)
+    # The designs are read apart from the rest, since they have keys that their designers lack.
     known["sensing"] = known["sensing"].replace(annotation=inspect.Parameter.empty)
     sensing = fields.get("sensing", root.holding([]))
     items = sensing.value if isinstance(sensing.value, list) else [sensing]
-    checks = (
-        partial(read_entry, reader, item, f"sensing.{document.label_of(item)}") for item in items
+    values, *designs = gather(
+        partial(reader.arguments, root, fields, known, ""),
+        *(
+            partial(read_entry, reader, item, f"sensing.{yaml_tree.label_of(item)}")
+            for item in items
+        ),
     )
-    values, *pairs = gather(lambda: reader.arguments(root, fields, known, ""), *checks)
-    scenario = Scenario(**values | {"sensing": [spec for _, spec in pairs]})
-    labels = [entry.label for entry, _ in pairs]
+    entries = [entry for entry, _ in designs]
+    scenario = Scenario(**values | {"sensing": [spec for _, spec in designs]})
+    labels = [entry.label for entry in entries]
     if not labels:
         raise problem(sensing, "sensing", "name at least one design")
     for index, label in enumerate(labels):
@@ -170,18 +202,17 @@ def _check(reader: Reader, root: Node) -> Setting:
     rows = rows.values() if isinstance(rows, Range) else rows
     if rows is not None and not (rows and all(isinstance(M, int) and M > 0 for M in rows)):
         raise problem(fields["measurements"], "measurements", "expected whole numbers from 1 up")
-    return Setting(scenario, [entry for entry, _ in pairs], sorted(set(rows or ())), places=fields)
+    return Setting(scenario, entries, sorted(set(rows or ())), places=fields)
 
 
 def read_entry(reader: Reader, node: Node, key: str) -> tuple[DesignEntry, Spec]:
     """Split an entry of ``sensing`` into the keys of every entry and its designer."""
-    label = document.label_of(node)
+    label = yaml_tree.label_of(node)
     spec = reader.component(node, Designer, key, parameters_of(DesignEntry))
     given = {name: value for name, value in spec.given.items() if name != "label"}
-    own = (
-        hasattr(spec.component, "delta")
-        if spec.is_object
-        else "delta" in parameters_of(spec.component)
-    )
-    delta = None if own else given.pop("delta", None)
+    if spec.is_object:
+        designer_takes_delta = hasattr(spec.component, "delta")
+    else:
+        designer_takes_delta = "delta" in parameters_of(spec.component)
+    delta = None if designer_takes_delta else given.pop("delta", None)
     return DesignEntry(label, delta), replace(spec, given=given)

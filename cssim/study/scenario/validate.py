@@ -124,6 +124,8 @@ class Reader:
         return None if node.value is None else _NO_FIT
 
     def _read_choice(self, node: Node, option: Any, key: str) -> Any:
+        if isinstance(node.value, float) and node.value in get_args(option):  # such as .inf
+            return node.value
         spellings = {str(choice).lower(): choice for choice in get_args(option)}
         return spellings.get((node.text or "").lower(), _NO_FIT)
 
