@@ -13,7 +13,7 @@ IDX = {"test": "t10k", "train": "train"}
 
 def data_dir():
     if "CSSIM_DATA" not in os.environ:
-        sys.exit("set CSSIM_DATA to the folder that holds MNIST and COIL-20")
+        sys.exit("set CSSIM_DATA to the folder that holds the data; see docs/benchmarks.md")
     return Path(os.environ["CSSIM_DATA"])
 
 

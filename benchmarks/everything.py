@@ -172,7 +172,14 @@ def print_tables(timings):
     header(*names, "Scenario, s", "Command, s")
     for t in timings:
         ours = t.component, t.input, t.size, seconds(t.seconds), round(t.megabytes)
-        row(*ours, t.peer, t.ratio, t.scores, seconds(t.scenario_seconds), seconds(t.command_seconds))
+        row(
+            *ours,
+            t.peer,
+            t.ratio,
+            t.scores,
+            seconds(t.scenario_seconds),
+            seconds(t.command_seconds),
+        )
 
 
 def speed(jobs, options):

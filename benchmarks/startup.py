@@ -13,7 +13,8 @@ from study import measure
 
 import cssim
 
-SKLEARN, PLOTS = "import sklearn", "import sklearn, matplotlib.pyplot"
+SKLEARN = "import sklearn"
+PLOTS = "import sklearn, matplotlib.pyplot"
 ONE_POINT = "run digits --set sensing=gaussian --set measurements=8 --set trials=100"
 #: Each command, and the imports that a script for the same job would start with.
 CASES = {
@@ -24,20 +25,22 @@ CASES = {
     "design small.npy --delta 0.3": SKLEARN,
     "design large.npy --method pca --rows 20": SKLEARN,
 }
-FRESH = itertools.count()  # each run has an output of its own, so that nothing is resumed
+#: Each run has an output of its own, so that nothing is resumed.
+FRESH = itertools.count()
 
 
 def command(words):
-    return ["-m", "cssim", *words.split(), *["--out", f"{next(FRESH)}.npz"] * (words != "--help")]
+    output = [] if words == "--help" else ["--out", f"{next(FRESH)}.npz"]
+    return ["-m", "cssim", *words.split(), *output]
 
 
 def race(words, code):
     """Return the least seconds of a command and of its yardstick, run in turns."""
-    turns = [(measure(command(words))[0], measure(["-c", code])[0]) for _ in range(4)]
-    return map(min, zip(*turns, strict=True))  # the first turn may compile
+    turns = [(measure(command(words))[0], measure(["-c", code])[0]) for _ in range(3)]
+    return map(min, zip(*turns, strict=True))  # The first turn may compile.
 
 
-compileall.compile_dir(Path(cssim.__file__).parent, quiet=1)  # as pip does, and did for the peers
+compileall.compile_dir(Path(cssim.__file__).parent, quiet=1)  # pip did so for the peers.
 with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
     np.save("small.npy", load_digits().data[:200])
     np.save("large.npy", np.random.default_rng(0).random((20_000, 784)))

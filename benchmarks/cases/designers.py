@@ -250,7 +250,7 @@ def numpy_whitening(atoms):
 @job("designer", "whitening", inputs=["patches"])
 @job("designer", "elad", "coherence_numax", inputs=["ECG"])
 def for_atoms(kind, name, scale):
-    """The atoms are an input's signals, each less its mean."""
+    """Take as atoms an input's signals, each less its mean."""
     atoms = signals(name, varied(700 if kind == "whitening" else 150) * scale)
     atoms = atoms - atoms.mean(axis=1, keepdims=True)
     atoms += 1e-3 * np.random.default_rng(0).standard_normal(atoms.shape)  # None may be zero.

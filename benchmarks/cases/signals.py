@@ -5,11 +5,11 @@ from pathlib import Path
 import manifolds
 import numpy as np
 import pywt
-import wfdb
 import random_designs
 import scipy.fft
 import scipy.io
 import skimage.io
+import wfdb
 from common import data_dir
 from skimage.feature import hog
 from skimage.util import view_as_windows
@@ -154,8 +154,8 @@ def picture_file(count):
 @job("signal", "image", inputs=["photographs"])
 def image(kind, name, scale):
     path, size = picture_file(16 * scale)
-    # The scenario takes a small version, as recovering a picture would outweigh reading it.
-    signal = {"kind": kind, "path": str(path), "size": 64}
+    # The scenario takes a small part, as recovering a picture would outweigh reading it.
+    signal = {"kind": kind, "path": saved(mosaic(1)[:64, :64])}
     task = {"kind": "image", "solver": {"kind": "basis_pursuit", "max_iter": 2}}
     return Case(
         size,

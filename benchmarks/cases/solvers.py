@@ -1,4 +1,4 @@
-"""Solvers: one call on a batch, with all its set-up; the greedy ones also on one signal."""
+"""Solvers: one call on a batch, with all its set-up."""
 
 from functools import partial
 
@@ -6,118 +6,124 @@ import numpy as np
 import search
 import sparse_numpy
 import sparse_peers
-from sklearn.linear_model import orthogonal_mp_gram
+from mixture import peer_estimate
+from sklearn.mixture import GaussianMixture
 
 import cssim
-from cases.base import COUNTS, Case, entry, labelled, saved, shape, signals, study, varied
+from cases.base import Case, from_file, job, shape, signals, study, varied
 
 #: M, K and the sparsity. The atoms are an input's signals less their mean, randomly projected.
 SHAPES = {
-    "COIL-20": varied(40, 140, 3),
-    "radar": varied(60, 300, 5),
-    "wide": varied(50, 2000, 4),
-    "tall": varied(400, 100, 10),
-    "Fashion": varied(200, 900, 12),
+    "patches": (varied(150), varied(700), varied(10)),
+    "radar": (varied(40), varied(300), varied(4)),
 }
-BATCHES = [*SHAPES]
-SINGLES = [f"{name}, one signal" for name in SHAPES]
+#: A peer that takes one signal at a time gets only so many, and both sides are scored on those.
+FEW = 5
+NOISE = 0.01
+PENALTY = 0.03
 
 
-def problem(kind, name, scale, noise=0.0, **keys):
-    """Return A, k, X, Y and the scenario. The batch grows, or for one signal the atoms."""
-    name, single, _ = name.partition(", one signal")
-    (M, K, k), rng = SHAPES[name], np.random.default_rng(0)
-    n, K = (1, K * scale) if single else (varied(50 if name == "radar" else 300)[0] * scale, K)
-    if name in ("wide", "tall"):
-        A = rng.standard_normal((M, K))
-    else:
-        atoms = labelled(name, K)[0]
-        A = rng.standard_normal((M, atoms.shape[1])) @ (atoms - atoms.mean(axis=0)).T
+def sparse_problem(kind, name, scale, noise=0.0, **keys):
+    """Return the matrix A, the sparsity k, coefficients X, measurements Y, and the scenario."""
+    M, K, k = SHAPES[name]
+    n = round(100 * scale)
+    rng = np.random.default_rng(0)
+    atoms = signals(name, K)
+    A = rng.standard_normal((M, atoms.shape[1])) @ (atoms - atoms.mean(axis=0)).T
     A /= np.linalg.norm(A, axis=0)
     X = cssim.Sparse(cssim.Identity(K), k, complex_valued=name == "radar").sample(n)
     Y = X @ A.T + noise * rng.standard_normal((n, M))
-    dictionary = {"kind": "file", "path": saved(A.T), "samples_axis": 0}
-    signal = {"kind": "sparse", "sparsity": k, "dictionary": dictionary}
+    signal = {"kind": "sparse", "sparsity": k, "dictionary": from_file(A.T)}
     task = {"kind": "reconstruct", "solver": {"kind": kind} | keys}
     return A, k, X, Y, study(signal, M, task, "orthonormal", trials=n, train=2)
 
 
-def one_by_one(peers, Y, few):
+def one_by_one(peers, Y):
     """Return peers that take the first few signals in turn."""
-    some = Y[:few]
     return {
-        name: (lambda solve=solve: np.array([solve(y) for y in some]), len(Y) / len(some))
+        name: (lambda solve=solve: np.array([solve(y) for y in Y[:FEW]]), len(Y) / FEW)
         for name, solve in peers.items()
     }
 
 
-def sized(A, Y):
-    return f"{shape(A)}, {len(Y):,} signal{'s' * (len(Y) > 1)}"
+def size_of(A, Y):
+    return f"{shape(A)}, {len(Y):,} signals"
 
 
-def misfit(A, Y, few):
-    return lambda X: np.linalg.norm(X[:few] @ A.T - Y[:few], axis=1).mean()
+def misfit(A, Y):
+    return lambda X: np.linalg.norm(X[:FEW] @ A.T - Y[:FEW], axis=1).mean()
 
 
-@entry("solver", *sparse_numpy.TWINS, inputs=SINGLES + BATCHES)
+@job("solver", "omp", inputs=["patches", "radar"])
+@job("solver", "cosamp", "subspace_pursuit", "iht", inputs=["patches"])
 def greedy(kind, name, scale):
-    A, k, _, Y, scenario = problem(kind, name, scale)
-    singles = {"NumPy": partial(sparse_numpy.TWINS[kind], A, k=k)}
-    peers = one_by_one(singles | (sparse_peers.omp(A, k) if kind == "omp" else {}), Y, 10)
-    if kind == "omp" and len(Y) > 1 and A.dtype.kind == "f":
-        peers["orthogonal_mp_gram"] = lambda: (
-            orthogonal_mp_gram(A.T @ A, A.T @ Y.T, n_nonzero_coefs=k).T
-        )
+    A, k, _, Y, scenario = sparse_problem(kind, name, scale)
+    peers = one_by_one({"NumPy": partial(sparse_numpy.TWINS[kind], A, k=k)}, Y)
+    if kind == "omp":
+        peers |= one_by_one(sparse_peers.omp(A, k), Y)
     solve = getattr(cssim, kind)
-    return Case(sized(A, Y), lambda: solve(A, Y, k).coef, peers, scenario, error=misfit(A, Y, 10))
+    return Case(size_of(A, Y), lambda: solve(A, Y, k).coef, peers, scenario, error=misfit(A, Y))
 
 
-@entry("solver", "basis_pursuit", inputs=SINGLES + BATCHES)
+@job("solver", "basis_pursuit", inputs=["patches", "radar"])
 def basis_pursuit(kind, name, scale):
-    sigma = 0.01 * SHAPES[name.partition(",")[0]][0] ** 0.5
-    A, _, _, Y, scenario = problem(kind, name, scale, 0.01, sigma=sigma)
+    sigma = NOISE * SHAPES[name][0] ** 0.5
+    A, _, _, Y, scenario = sparse_problem(kind, name, scale, NOISE, sigma=sigma)
     return Case(
-        sized(A, Y),
+        size_of(A, Y),
         lambda: cssim.basis_pursuit(A, Y, sigma).coef,
-        one_by_one(sparse_peers.basis_pursuit(A, sigma), Y, 3),
+        one_by_one(sparse_peers.basis_pursuit(A, sigma), Y),
         scenario,
-        error=lambda X: abs(X[:3]).sum(axis=1).mean(),
+        error=lambda X: abs(X[:FEW]).sum(axis=1).mean(),
     )
 
 
-@entry("solver", "lasso", inputs=SINGLES + BATCHES)
-def lasso(kind, name, scale, penalty=0.03):
-    A, _, X, Y, scenario = problem(kind, name, scale, 0.01, penalty=penalty)
+@job("solver", "lasso", inputs=["patches", "radar"])
+def lasso(kind, name, scale):
+    A, _, X, Y, scenario = sparse_problem(kind, name, scale, NOISE, penalty=PENALTY)
 
     def objective(X):
-        return np.linalg.norm(X[:5] @ A.T - Y[:5]) ** 2 / 2 + penalty * abs(X[:5]).sum()
+        return np.linalg.norm(X[:FEW] @ A.T - Y[:FEW]) ** 2 / 2 + PENALTY * abs(X[:FEW]).sum()
 
-    peers = one_by_one(sparse_peers.lasso(A, sparse_peers.lasso_options(X, Y, penalty)), Y, 5)
-    ours = partial(cssim.lasso, A, Y, penalty, tol=sparse_peers.GAP)
-    return Case(sized(A, Y), lambda: ours().coef, peers, scenario, error=objective)
+    return Case(
+        size_of(A, Y),
+        lambda: cssim.lasso(A, Y, PENALTY, tol=sparse_peers.GAP).coef,
+        one_by_one(sparse_peers.lasso(A, sparse_peers.lasso_options(X, Y, PENALTY)), Y),
+        scenario,
+        error=objective,
+    )
 
 
-@entry("solver", "oracle", inputs=BATCHES)
+@job("solver", "oracle", inputs=["patches"])
 def oracle(kind, name, scale):
-    A, k, X, Y, scenario = problem(kind, name, scale)
+    A, k, X, Y, scenario = sparse_problem(kind, name, scale)
     supports = np.nonzero(X)[1].reshape(-1, k)
 
     def peer():
-        B, found = A.T[supports], np.zeros_like(X)
+        B = A.T[supports]
         values = np.linalg.solve(B.conj() @ B.mT, B.conj() @ Y[:, :, None])[..., 0]
+        found = np.zeros_like(X)
         np.put_along_axis(found, supports, values, axis=1)
         return found
 
     ours = partial(cssim.oracle, A, Y, supports)
-    return Case(sized(A, Y), lambda: ours().coef, {"NumPy": peer}, scenario, error=misfit(A, Y, 10))
+    return Case(size_of(A, Y), lambda: ours().coef, {"NumPy": peer}, scenario, error=misfit(A, Y))
 
 
-def searches():
-    """Return other libraries' exact searches of real or complex rows, by name."""
-    found = {"scikit-learn": search.scikit_learn(algorithm="brute"), "SciPy": search.scipy_tree(32)}
+def searches(k=1):
+    """Return other libraries' exact searches by name: from samples and queries to (q, k) indices.
+
+    faiss works in float32, and its conversion is part of the job here.
+    """
+    search.load_faiss()
+
+    def find(build, options, precision, samples, queries):
+        samples, queries = (np.asarray(X.view(float), precision) for X in (samples, queries))
+        return build(samples, k, *options)(queries)
+
     return {
-        name: lambda samples, queries, find=find: find(samples.view(float), queries.view(float))
-        for name, find in found.items()
+        "faiss": partial(find, search.faiss_search, [4096], np.float32),
+        "scikit-learn": partial(find, search.scikit_learn_search, [], float),
     }
 
 
@@ -128,27 +134,39 @@ def numpy_lmmse(Phi, X, Y):
     return mean + (Y - mean @ Phi.T) @ np.linalg.solve(Z.conj().T @ Z, Z.conj().T @ centred)
 
 
-@entry("solver", "pseudo_inverse", "lmmse", "manifold_search", inputs=COUNTS)
+def scikit_learn_mixture(Phi, X, Y):
+    """Give the peer single precision, which is quicker."""
+    model = GaussianMixture(32, reg_covar=1e-5, random_state=0)
+    return peer_estimate(model.fit(X.astype(np.float32)), Phi, Y)
+
+
+@job("solver", "lmmse", "manifold_search", inputs=["patches", "radar"])
+@job("solver", "pseudo_inverse", "mixture", inputs=["ECG"])
 def from_training(kind, name, scale):
-    both, (M,) = signals(name, scale), varied(16)
-    X, test = both[::2].copy(), both[1::2]
-    Phi = cssim.Gaussian(M).fit(X).components_
+    both = signals(name, 2000 * scale)
+    X = both[::2].copy()
+    test = both[1::2]
+    Phi = cssim.Gaussian(varied(16)).fit(X).components_
     Y = test @ Phi.T
+    nearest = {
+        peer: lambda find=find: X[find(X @ Phi.T, Y)[:, 0]] for peer, find in searches().items()
+    }
     solver, peers = {
         "pseudo_inverse": (cssim.PseudoInverse, {"NumPy": lambda: Y @ np.linalg.pinv(Phi).T}),
         "lmmse": (cssim.LMMSE, {"NumPy": lambda: numpy_lmmse(Phi, X, Y)}),
-        "manifold_search": (
-            cssim.ManifoldSearch,
-            {name: lambda find=find: X[find(X @ Phi.T, Y)] for name, find in searches().items()},
+        "manifold_search": (cssim.ManifoldSearch, nearest),
+        "mixture": (
+            cssim.MixtureDecoder,
+            {"scikit-learn": lambda: scikit_learn_mixture(Phi, X, Y)},
         ),
     }[kind]
-    signal = {"kind": "file", "path": saved(both), "samples_axis": 0}
+    task = {"kind": "reconstruct", "solver": kind}
     return Case(
         shape(both),
         lambda: solver(Phi).fit(X).predict(Y),
         peers,
-        study(signal, M, {"kind": "reconstruct", "solver": kind}, train=len(X), trials=len(Y)),
+        study(from_file(both), len(Phi), task, train=len(X), trials=len(Y)),
         error=lambda found: np.linalg.norm(found - test) / np.linalg.norm(test),
-        library=kind == "pseudo_inverse",
         growth=100 if kind == "manifold_search" else 10,
+        largest_scale=40 if kind == "manifold_search" else 300,
     )

@@ -1,134 +1,153 @@
 """Tasks: preparing one sensor and scoring its trials, beside a script for the same numbers."""
 
+from functools import partial
+
 import numpy as np
 import scipy.fft
 from scipy.special import ndtri
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 from sklearn.linear_model import orthogonal_mp_gram
-from sklearn.neighbors import NearestNeighbors
 
 import cssim
-from cases.base import COUNTS, Case, entry, labelled, saved, shape, study, varied
+from cases.base import Case, from_file, job, labelled, mosaic, saved, shape, study, varied
 from cases.signals import picture_file
 from cases.solvers import searches
+from cssim.acquisition.settings import Noise
 from cssim.core.registry import registered
-from cssim.reconstruction.images import from_blocks, to_blocks
+from cssim.reconstruction.manifold_search import ManifoldSolver
 from cssim.reconstruction.sparse.greedy.omp import OMPSolver
-from cssim.signals.image import load_picture
 from cssim.tasks.base import Trials
-from cssim.tasks.sensor import Noise, Sensor
+from cssim.tasks.sensor import Sensor
 
-(M,), SNR_DB = varied(16), 10
+M = varied(16)
+SNR_DB = 10
+NEIGHBOURS = 10
+FALSE_ALARM = 0.01
 
 
-def score(task, sensor, test, partners=None):
-    """Return the mean of the task's main metric."""
-    trials = Trials(test, np.random.default_rng(0), partners)
+def score(task, sensor, test, **others):
+    """Return the task's main metric."""
+    trials = Trials(test, np.random.default_rng(0), **others)
     values = task.score(sensor, task.prepare(sensor), trials)
-    return np.mean(values[task.metrics(sensor.model)[0].name])
+    metric = task.metrics(sensor.model)[0]
+    mean = np.nanmean(values[metric.name], axis=0)
+    return mean[0] / mean[1] if metric.kind == "ratio" else mean
 
 
 def measured(Phi, train, X):
     """Return the scaled matrix, noisy measurements, and the noise's deviation in each real part."""
     Phi = Phi * (len(Phi) ** 0.5 / np.linalg.norm(Phi))
-    Y, parts = X @ Phi.T, Phi.itemsize // 8
-    deviation = (np.vdot(train.X, train.X).real / train.X.size / 10 ** (SNR_DB / 10) / parts) ** 0.5
+    Y = X @ Phi.T
+    parts = 2 if np.iscomplexobj(Y) else 1
+    deviation = (train.X.var() / 10 ** (SNR_DB / 10) / parts) ** 0.5
     noise = np.random.default_rng(0).standard_normal((len(Y), parts * len(Phi)))
     return Phi, Y + deviation * noise.view(Y.dtype), deviation
 
 
 def distortion(Phi, train, test):
     V = test.X - train.X
-    return np.mean(abs(np.vecdot(Y := V @ Phi.T, Y).real / np.vecdot(V, V).real - 1))
-
-
-def by_search(outcome):
-    """Return scripts that find the nearest training signal, one for each library's search."""
-
-    def script(find, Phi, train, test):
-        Phi, Y, _ = measured(Phi, train, test.X)
-        return np.mean(outcome(train, find(train.X @ Phi.T, Y), test))
-
-    return {name: lambda *data, find=find: script(find, *data) for name, find in searches().items()}
-
-
-def nmse(train, found, test):
-    wrong = train.X[found] - test.X
-    return np.vecdot(wrong, wrong).real / np.vecdot(test.X, test.X).real
-
-
-def retrieve(Phi, train, test, k=10):
-    def neighbours(items, queries):
-        index = NearestNeighbors(n_neighbors=k, algorithm="brute", n_jobs=-1)
-        return index.fit(items.view(float)).kneighbors(queries.view(float), return_distance=False)
-
-    Phi, Y, _ = measured(Phi, train, test.X)
-    found, true = neighbours(train.X @ Phi.T, Y), neighbours(train.X, test.X)
-    return np.mean((found[:, :, None] == true[:, None]).any(axis=2))
+    Y = V @ Phi.T
+    return np.nanmean(abs(np.vecdot(Y, Y).real / np.vecdot(V, V).real - 1))
 
 
 def detect(Phi, train, test):
     """Return the rate at which known signals are detected; noise alone is tried too."""
-    (Phi, Y, deviation), (_, noise, _) = (measured(Phi, train, X) for X in (test.X, 0 * test.X))
-    templates = test.X @ Phi.T
-    lengths, threshold = deviation * np.linalg.norm(templates, axis=1), -ndtri(0.01)
-    present, _ = (np.vecdot(templates, Z).real / lengths > threshold for Z in (Y, noise))
-    return present.mean()
+    scaled, Y, deviation = measured(Phi, train, test.X)
+    templates = test.X @ scaled.T
+    noise = deviation * np.random.default_rng(1).standard_normal(Y.view(float).shape).view(Y.dtype)
+    thresholds = -ndtri(FALSE_ALARM) * deviation * np.linalg.norm(templates, axis=1)
+    detections, _ = (np.vecdot(templates, Z).real > thresholds for Z in (Y, noise))
+    return detections.mean()
 
 
-SCRIPTS = {
-    "distortion": {"NumPy": distortion},
-    "classify": by_search(lambda train, found, test: train.labels[found] != test.labels),
-    "estimate": by_search(lambda train, k, test: (train.parameters[k] - test.parameters) ** 2),
-    "reconstruct": by_search(nmse),
-    "retrieve": {"scikit-learn": retrieve},
-    "detect": {"NumPy": detect},
-}
+def by_nearest(metric, find, Phi, train, test):
+    """Return a metric of the training signals that lie nearest to the measurements."""
+    Phi, Y, _ = measured(Phi, train, test.X)
+    return metric(train, find(train.X @ Phi.T, Y)[:, 0], test)
 
 
-@entry("task", *SCRIPTS, inputs=COUNTS)
+def error_rate(train, nearest, test):
+    return np.mean(train.labels[nearest] != test.labels)
+
+
+def squared_error(train, nearest, test):
+    return np.mean((train.parameters[nearest] - test.parameters) ** 2)
+
+
+def nmse(train, nearest, test):
+    errors = train.X[nearest] - test.X
+    centred = test.X - train.X.mean()
+    return np.vdot(errors, errors).real / np.vdot(centred, centred).real
+
+
+def recall(find, Phi, train, test):
+    Phi, Y, _ = measured(Phi, train, test.X)
+    found = find(train.X @ Phi.T, Y)
+    true = find(train.X, test.X)
+    return np.mean((found[:, :, None] == true[:, None]).any(axis=2))
+
+
+def scripts(kind):
+    """Return by name the scripts for a task: functions of the matrix and the signals."""
+    if kind in ("distortion", "detect"):
+        return {"NumPy": distortion if kind == "distortion" else detect}
+    if kind == "retrieve":
+        return {name: partial(recall, find) for name, find in searches(NEIGHBOURS).items()}
+    metric = {"classify": error_rate, "estimate": squared_error, "reconstruct": nmse}[kind]
+    return {name: partial(by_nearest, metric, find) for name, find in searches().items()}
+
+
+@job("task", "distortion", "detect", "classify", inputs=["ECG", "radar"])
+@job("task", "estimate", "reconstruct", "retrieve", inputs=["ECG"])
 def on_data(kind, name, scale):
-    X, labels = labelled(name, min(COUNTS[name], *varied(6000)) // 2 * 2 * scale)
-    model, half = cssim.Dataset(X, labels, labels), len(X) // 2
-    train, test = model.population[:half], model.population[half:]
-    Phi, keys = cssim.Gaussian(M).fit(X).components_, {"known": True} if kind == "detect" else {}
-    task = registered("task")[kind](**keys)
+    half = round(1000 * scale)
+    X, labels = labelled(name, 2 * half)
+    model = cssim.Dataset(X, labels, labels)
+    train = model.population[:half]
+    test = model.population[half:]
+    Phi = cssim.Gaussian(M).fit(X).components_
+    keys = {"detect": {"known": True}, "reconstruct": {"solver": "manifold_search"}}.get(kind, {})
+    task = registered("task")[kind](**{"solver": ManifoldSolver()} if "solver" in keys else keys)
     noise = {"snr_db": SNR_DB} if task.uses_noise else {}
-    files = {"path": saved(X), "labels": saved(labels, "y"), "parameters": saved(labels, "y")}
-    signal = {"kind": "file", "samples_axis": 0} | files
+    signal = from_file(X) | dict.fromkeys(["labels", "parameters"], saved(labels, "y"))
+    searches_all_pairs = kind not in ("distortion", "detect")
     return Case(
         shape(X),
-        lambda: score(task, Sensor(model, train, Phi, Noise(**noise)), test, train),
-        {name: lambda run=run: run(Phi, train, test) for name, run in SCRIPTS[kind].items()},
+        lambda: score(task, Sensor(model, train, Phi, Noise(**noise)), test, partners=train),
+        {peer: partial(script, Phi, train, test) for peer, script in scripts(kind).items()},
         study(signal, M, {"kind": kind} | keys, train=half, trials=half, noise=noise),
         error=float,
-        growth=10 if kind in ("distortion", "detect") else 100,
+        growth=100 if searches_all_pairs else 10,
+        largest_scale=40 if searches_all_pairs else 300,
     )
 
 
-@entry("task", "image")
-def image(kind, name, scale, k=4):
-    path, size = picture_file(name, scale)
-    model, Phi = cssim.Patches(), cssim.Gaussian(M).draw(64)
-    task, some = registered("task")[kind](OMPSolver(k), path=path), model.population[:1]
+@job("task", "image", inputs=["photographs"])
+def image(kind, name, scale, sparsity=4):
+    path, size = picture_file(4 * scale)
+    picture = mosaic(4 * scale) / 255
+    model = cssim.Patches()
+    some = model.population[:1]
+    Phi = cssim.Gaussian(M).draw(64)
+    task = registered("task")[kind](OMPSolver(sparsity), path=path)
 
     def script():
-        picture, basis = (
-            load_picture("camera", path),
-            scipy.fft.dct(np.eye(8), axis=0, norm="ortho"),
-        )
-        atoms, blocks = np.kron(basis, basis), to_blocks(picture, (8, 8))
-        norms = np.linalg.norm(A := Phi @ atoms.T, axis=0)
+        cosines = scipy.fft.dct(np.eye(8), axis=0, norm="ortho")
+        atoms = np.kron(cosines, cosines)
+        camera = cssim.ImageSensor(Phi, picture.shape, (8, 8))  # It only cuts and joins blocks.
+        A = Phi @ atoms.T
+        norms = np.linalg.norm(A, axis=0)
         A /= norms
-        coef = orthogonal_mp_gram(A.T @ A, A.T @ Phi @ blocks.T, n_nonzero_coefs=k).T / norms
-        found = from_blocks(coef @ atoms, (8, 8), picture.shape)
+        correlations = A.T @ Phi @ camera.to_blocks(picture).T
+        coef = orthogonal_mp_gram(A.T @ A, correlations, n_nonzero_coefs=sparsity).T / norms
+        found = camera.from_blocks(coef @ atoms)
         structural_similarity(picture, found, data_range=1)
         return peak_signal_noise_ratio(picture, found, data_range=1)
 
-    keys = {"kind": kind, "solver": {"kind": "omp", "sparsity": k}, "path": str(path)}
+    keys = {"kind": kind, "solver": {"kind": "omp", "sparsity": sparsity}, "path": str(path)}
     return Case(
         size,
-        lambda: score(task, Sensor(model, some, Phi), some),
+        lambda: score(task, Sensor(model, some, Phi), some, cases=[picture]),
         {"scikit-learn": script},
         study("patches", M, keys, trials=1),
         error=float,

@@ -74,7 +74,7 @@ def test_all_errors_come_at_once_with_line_and_nearest_name(scenario_file):
         9: "expected a whole number",
         11: "'seed' is repeated",
         12: "not True",
-        13: "in [1, 100000]",
+        13: "draws must be a whole number in [1, 100000], not 0",
     }
     assert lines.keys() == expected.keys()
     assert all(line.startswith(str(path)) and expected[k] in line for k, line in lines.items())
