@@ -93,8 +93,8 @@ def labelled(name, n):
     if name == "radar":
         drawn = cssim.SimulatedRadar(size=varied(96)).draw(n, rng)
         return drawn.X, (drawn.parameters[:, 0] // 90).astype(int)
-    width = varied({"wide": 4096, "tall": 32}[name])
-    return rng.standard_normal((n, width)), rng.integers(4, size=n)
+    assert name == "wide"
+    return rng.standard_normal((n, varied(4096))), rng.integers(4, size=n)
 
 
 def signals(name, n):

@@ -8,6 +8,8 @@ from cases.base import Case, from_file, job, shape, signals, study, varied
 M = varied(48)
 SNR_DB = 20
 BITS = 6
+PHOTONS = 3000
+GAIN_ERROR = 0.02
 
 
 def numpy_sensor(kind, Phi, train, X):
@@ -16,6 +18,12 @@ def numpy_sensor(kind, Phi, train, X):
     deviation = train.std() / 10 ** (SNR_DB / 20)
     if kind == "signal":
         return (X + deviation * rng.standard_normal(X.shape)) @ Phi.T
+    if kind == "gain_error":
+        return X @ (Phi * (1 + GAIN_ERROR * rng.standard_normal(X.shape[1]))).T
+    if kind == "photons":
+        counts_per_unit = PHOTONS / (abs(Phi).max() * train.mean(axis=0).sum())
+        plus, minus = (X @ np.maximum(sign * counts_per_unit * Phi, 0).T for sign in (1, -1))
+        return (rng.poisson(plus) - rng.poisson(minus)) / counts_per_unit
     Y = X @ Phi.T
     if kind == "gaussian":
         return Y + deviation * rng.standard_normal(Y.shape)
@@ -26,14 +34,17 @@ def numpy_sensor(kind, Phi, train, X):
 
 
 @job("noise", "gaussian", "signal", inputs=["ECG"])
+@job("noise", "photons", "gain_error", inputs=["patches"])
 @job("quantiser", "uniform", inputs=["ECG"])
 def sensor(kind, name, scale):
     train = signals(name, 1000)
-    X = signals(name, 5000 * scale)
+    X = signals(name, 1000 * scale)
     Phi = cssim.Gaussian(M).draw(X.shape[1])
     noise = {
         "gaussian": {"snr_db": SNR_DB},
         "signal": {"signal_snr_db": SNR_DB},
+        "photons": {"photons": PHOTONS},
+        "gain_error": {"gain_error": GAIN_ERROR},
         "uniform": {"bits": BITS},
     }[kind]
     exact = X[:1000] @ Phi.T * (M**0.5 / np.linalg.norm(Phi))

@@ -127,7 +127,7 @@ def image(kind, name, scale, sparsity=4):
     path, size = picture_file(4 * scale)
     picture = mosaic(4 * scale) / 255
     model = cssim.Patches()
-    some = model.population[:1]
+    train = model.population[::10]
     Phi = cssim.Gaussian(M).draw(64)
     task = registered("task")[kind](OMPSolver(sparsity), path=path)
 
@@ -147,7 +147,7 @@ def image(kind, name, scale, sparsity=4):
     keys = {"kind": kind, "solver": {"kind": "omp", "sparsity": sparsity}, "path": str(path)}
     return Case(
         size,
-        lambda: score(task, Sensor(model, some, Phi), some, cases=[picture]),
+        lambda: score(task, Sensor(model, train, Phi), train[:1], cases=[picture]),
         {"scikit-learn": script},
         study("patches", M, keys, trials=1),
         error=float,

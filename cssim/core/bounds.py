@@ -122,7 +122,7 @@ def checked(component: Component) -> Component:
     cssim.core.errors.InputError: count must be a whole number of at least 1, not 0
     """
     if inspect.isclass(component):
-        component.__init__ = checked(component.__init__)
+        component.__init__ = checked(component.__init__)  # type: ignore[method-assign]
         return cast(Component, component)
 
     @wraps(component)

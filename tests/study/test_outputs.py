@@ -1,5 +1,6 @@
 import codecs
 import csv
+import dataclasses
 import io
 import re
 import warnings
@@ -12,9 +13,11 @@ from matplotlib import font_manager, pyplot
 from matplotlib.figure import Figure
 
 import cssim
-from cssim.study.report import figures, metric_plots, picture_plots, style
+from cssim.acquisition.hardware.base import Hardware
+from cssim.study.report import figures, metric_plots, picture_plots, style, text_tables
 from cssim.study.report.picture_plots import DesignPicture
 from cssim.study.report.write import redraw
+from cssim.study.run import plan_study, run_plan
 from cssim.study.trials.score_job import Batch
 from cssim.tasks.pictures import Curve, Montage
 
@@ -101,6 +104,24 @@ def test_other_units_of_an_error_get_a_figure_only_as_a_target(study, monkeypatc
     assert {"nmse", "prdn", "snr_db"} & set(figures.draw_figures(results)) == {"nmse", "prdn"}
     assert {"nmse", "prdn", "snr_db"} <= set(results.table.metric)
     assert "snr_db" not in set(results.comparisons.metric)
+
+
+class TwoFrames(Hardware):
+    frames_per_row = 2
+
+    def project(self, matrix, shape):
+        return np.where(matrix < 0, -1.0, 1.0)
+
+
+def test_hardware_adds_the_frames_to_the_tables(study):
+    plan = plan_study(study | {"sensing": "rademacher", "trials": 20, "target": {"energy": 99}})
+    for point in plan.points:
+        point.recipe = dataclasses.replace(point.recipe, hardware=TwoFrames())
+    results = run_plan(plan, None, 1, None)
+    assert results.table.query("metric == 'frames'")["mean"].tolist() == [4, 8]
+    assert results.needed[["M", "frames"]].to_numpy().tolist() == [[2, 4]]
+    needed = text_tables.main_tables(results)[-1]
+    assert (needed.header[-1], needed.rows[0][-1]) == ("frames", "4")
 
 
 def test_a_label_that_the_usual_font_lacks_gets_a_font_that_has_it(study, caplog):

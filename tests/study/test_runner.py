@@ -168,7 +168,8 @@ def test_adaptive_trials_stop_at_the_precision_or_say_that_they_did_not(study):
 
 def test_pairing_resolves_a_difference_that_the_bands_hide(study):
     sensing = [{"kind": "axes", "gain": 1.01}, {"kind": "axes", "label": "plain"}]
-    results = cssim.run(study | {"sensing": sensing, "task": "distortion", "noise": None})
+    study |= {"sensing": sensing, "task": "distortion", "noise": None, "trials": 1000}
+    results = cssim.run(study)
     a, b = (row for _, row in results.table.query("metric == 'distortion' and M == 2").iterrows())
     row = results.comparisons.iloc[0]
     assert a.high > b.low and row.low < row.high < 0 and row.better == "axes"

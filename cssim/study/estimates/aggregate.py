@@ -20,6 +20,8 @@ from cssim.tasks.base import Metric
 
 #: The metric that every study has: the number of rows of the design's matrices.
 ROWS = Metric("rows", "exact", "Rows M")
+#: With hardware, also the number of frames that it must show for those rows.
+FRAMES = Metric("frames", "exact", "Frames")
 #: The keys of a scenario that are also columns of results.csv.
 _TAKEN_NAMES = {"trials", "draws"}
 
@@ -39,6 +41,10 @@ class Summary:
         if key not in self._estimates:
             if metric is ROWS:
                 self._estimates[key] = self._rows(point)._replace(n=n)
+            elif metric is FRAMES:
+                rows = self.estimate(point, ROWS)
+                value, low, high = (_frames_per_row(point) * count for count in rows[:3])
+                self._estimates[key] = Interval(value, low, high, n)
             else:
                 chunks = partial(self._chunks, point, metric, n, _groups(point))
                 self._estimates[key] = intervals.estimate(metric, chunks)
@@ -64,7 +70,8 @@ class Summary:
         for point, n in self.trials.items():
             place = {"sensing": point.label, "M": self.M(point), **columns(point)}
             draws = point.recipe.schedule.count(n)
-            for metric in (*point.recipe.metrics, ROWS):
+            costs = [ROWS] if point.recipe.hardware is None else [ROWS, FRAMES]
+            for metric in (*point.recipe.metrics, *costs):
                 value, low, high, scored = self.estimate(point, metric)
                 if scored:  # If no trial has a value, the metric does not apply here.
                     result = {"metric": metric.name, "mean": value, "low": low, "high": high}
@@ -91,6 +98,7 @@ class Summary:
         curves = defaultdict(list)
         for point in self.trials:
             curves[id(point.setting), point.label].append(point)
+        any_hardware = any(point.recipe.hardware is not None for point in self.trials)
         rows = []
         for points in curves.values():
             first = points[0]
@@ -109,6 +117,8 @@ class Summary:
                 )
                 place = {"sensing": first.label, **columns(first), "metric": metric.name}
                 result = {"target": targets[metric.name], "M": M, "low": low, "high": high}
+                if any_hardware:
+                    result["frames"] = M * _frames_per_row(first)
                 rows.append(place | result)
         return rows
 
@@ -156,6 +166,11 @@ def columns(point: Point) -> Row:
     """Return a point's swept values, under names that no other column has."""
     swept = point.setting.swept
     return {f"sweep.{key}" if key in _TAKEN_NAMES else key: value for key, value in swept.items()}
+
+
+def _frames_per_row(point: Point) -> float:
+    hardware = point.recipe.hardware
+    return math.nan if hardware is None else float(hardware.frames_per_row)
 
 
 def _compared_metrics(point: Point) -> Iterator[Metric]:

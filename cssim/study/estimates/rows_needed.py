@@ -37,8 +37,8 @@ def rows_needed(
     meets = shortfall <= _ROUNDING * abs(target)
     misses = shortfall > _ROUNDING * abs(target)  # NaN neither meets nor misses.
     first = _after_last(~meets[:, 0])
-    first_sure = _after_last(~meets[:, 1:].all(axis=1))
-    first_possible = _after_last(misses[:, 1:].all(axis=1))
+    first_sure = _after_last(~(meets[:, 1] & meets[:, 2]))
+    first_possible = _after_last(misses[:, 1] & misses[:, 2])
     if first == len(rows):
         M = math.nan
     elif first == 0:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from cssim.acquisition.settings import Noise
-from cssim.study.estimates.aggregate import ROWS, columns
+from cssim.study.estimates.aggregate import FRAMES, ROWS, columns
 from cssim.study.execution.loop import Execution
 from cssim.study.planning.plan import Plan, Point
 from cssim.study.planning.versions import code_version
@@ -49,7 +49,7 @@ def finished_record(started: StartedRun, execution: Execution, seconds: float) -
     plan = execution.plan
     summary = execution.summary
     metrics = {metric.name: metric for point in plan.points for metric in point.recipe.metrics}
-    metrics[ROWS.name] = ROWS
+    metrics |= {FRAMES.name: FRAMES, ROWS.name: ROWS}
     table = summary.table()
     scored = {ROWS.name} | {row["metric"] for row in table}
     return {

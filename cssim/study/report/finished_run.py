@@ -77,7 +77,8 @@ class FinishedRun:
     def columns(self, table: str) -> list[str]:
         """Return the names of the columns of "table", "comparisons" or "needed"."""
         before, after = _COLUMNS[table]
-        return [*before, *self.record["swept"], *after]
+        has_frames = any("frames" in row for row in self.rows(table)[:1])
+        return [*before, *self.record["swept"], *after, *(["frames"] if has_frames else [])]
 
     def rows(self, table: str) -> list[Row]:
         """Return the rows of "table", "comparisons" or "needed"."""

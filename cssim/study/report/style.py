@@ -133,7 +133,9 @@ def add_legend(figure: Figure, handles: dict[str, Any]) -> None:
     for entry, label in zip(legend.get_texts(), handles, strict=True):
         entry.set_text(wrap(label, _LEGEND_LETTERS))
     add_missing_fonts(figure)
-    width, height = legend.get_window_extent().size / figure.dpi
+    extent = legend.get_window_extent()
+    width = extent.width / figure.dpi
+    height = extent.height / figure.dpi
     figure.set_size_inches(figure.get_figwidth() + width, max(figure.get_figheight(), height + 0.2))
 
 

@@ -43,7 +43,7 @@ def shown_metrics(run: FinishedRun) -> list[Metric]:
 
     The number of rows is among them, and first, if every design chose its own and they differ.
     """
-    *metrics, rows = run.metrics.values()
+    *metrics, rows = (metric for metric in run.metrics.values() if metric.name != "frames")
     values_of_M = {point["M"] for point in run.record["points"]}
     if metrics and _all_chose_M(run) and len(values_of_M) > 1:
         return [rows, *metrics]
@@ -85,6 +85,7 @@ def metric_table(run: FinishedRun, metric: Metric) -> Table:
 def needed_table(run: FinishedRun) -> Table:
     """Return the M that each design needs."""
     swept = run.record["swept"]
+    has_frames = "frames" in run.columns("needed")
     rows = []
     for row in run.record["needed"]:
         sign = ">=" if run.metrics[row["metric"]].higher_is_better else "<="
@@ -94,7 +95,10 @@ def needed_table(run: FinishedRun) -> Table:
         setting = [as_typed(row[key]) for key in swept]
         design = run.legend(row["sensing"])
         rows.append([design, *setting, target, M, f"{row['low']:.0f} {upper_end}"])
-    return Table("Measurements needed", ["design", *swept, "target", "M", "95% interval"], rows)
+        if has_frames:
+            rows[-1].append("" if math.isnan(row["frames"]) else f"{row['frames']:.0f}")
+    header = ["design", *swept, "target", "M", "95% interval", *(["frames"] if has_frames else [])]
+    return Table("Measurements needed", header, rows)
 
 
 def comparison_table(run: FinishedRun) -> Table:
