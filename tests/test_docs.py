@@ -7,9 +7,9 @@
   in capitals or need a cluster.
 """
 
-import gc
 import re
 import shlex
+import subprocess
 import sys
 from functools import cache
 from pathlib import Path
@@ -31,6 +31,15 @@ from cssim.study.scenario.shipped import shipped
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *sorted((ROOT / "docs").rglob("*.md"))]
+RELEASE = "eeda5f7"
+RELEASED_PAGES = [
+    "README.md",
+    *(
+        f"docs/{name}.md"
+        for name in """choosing-a-design command-line dictionaries first-study images manifolds matlab
+        plug-ins python-api scenarios sparse-recovery your-own-data""".split()
+    ),
+]
 SHELLS = ("", "sh", "bash", "shell")
 #: Words that stand for the reader's own files and addresses.
 PLACEHOLDER = re.compile(
@@ -70,15 +79,30 @@ def write_stand_ins():
 
 
 def run_command(command):
-    thresholds = gc.get_threshold()
     with pytest.raises(SystemExit) as stop:
         main(shlex.split(command.partition(" > ")[0], comments=True)[1:])
-    gc.set_threshold(*thresholds)
     assert stop.value.code == 0, command
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if any(examples(page))], ids=name_of)
 def test_the_examples_run(page, tmp_path, monkeypatch):
+    run_examples(page, tmp_path, monkeypatch)
+
+
+@pytest.mark.parametrize("page", RELEASED_PAGES)
+def test_the_examples_of_the_last_release_still_run(page, tmp_path, monkeypatch):
+    shown = subprocess.run(["git", "show", f"{RELEASE}:{page}"], cwd=ROOT, capture_output=True)
+    if shown.returncode:
+        pytest.skip("this is not a checkout that holds the release")
+    released = tmp_path / "released.md"
+    released.write_bytes(shown.stdout)
+    current = {text for *_, text in examples(ROOT / page)} if (ROOT / page).exists() else set()
+    assert any(examples(released))
+    if not {text for *_, text in examples(released)} <= current:  # Else the test above runs them.
+        run_examples(released, tmp_path, monkeypatch)
+
+
+def run_examples(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "agg")
     write_stand_ins()
