@@ -1,0 +1,1 @@
+"""Rows of a fast transform, taken in an order that favours the low frequencies."""
