@@ -89,3 +89,10 @@ from .tasks.base import Task as Task
 __version__: str
 from .inference.mixture import MixtureClassifier as MixtureClassifier
 from .reconstruction.mixture import MixtureDecoder as MixtureDecoder
+from .sensing.baselines.qr_pivots import QRPivots as QRPivots
+from .sensing.baselines.rakeness import Rakeness as Rakeness
+from .sensing.ordered.hadamard import OrderedHadamard as OrderedHadamard
+from .sensing.ordered.low_frequency import LowFrequency as LowFrequency
+from .sensing.ordered.variable_density import VariableDensity as VariableDensity
+from .sensing.ordered.variance import VarianceOrder as VarianceOrder
+from .sensing.random.sparse_binary import SparseBinary as SparseBinary

@@ -16,10 +16,11 @@ import cssim
 from cssim.study.scenario.catalogue import load_catalogue
 
 # A saved matrix has one width, and an adapter needs something to adapt: each has its own tests.
+# So has ordered Hadamard, which takes only lengths that are powers of two.
 DESIGNERS = {
     name: kind
     for name, kind in load_catalogue()["designer"].items()
-    if kind.__module__.startswith("cssim.sensing") and name != "file"
+    if kind.__module__.startswith("cssim.sensing") and name not in ("file", "ordered_hadamard")
 }
 every_designer = pytest.mark.parametrize("name", DESIGNERS)
 and_convex = pytest.mark.parametrize("name", [*DESIGNERS, "convex numax"])
@@ -29,8 +30,8 @@ few = settings(max_examples=3)
 def make(name, M=4):
     if name == "convex numax":
         return cssim.NuMax(delta=0.3)
-    design = DESIGNERS[name](n_components=M)
-    return design.set_params(max_iter=30) if name == "elad" else design
+    options = {"elad": {"max_iter": 30}, "variance_order": {"basis": "fourier"}}
+    return DESIGNERS[name](n_components=M, **options.get(name, {}))
 
 
 def pixels(seed=0, complex_valued=False):
@@ -62,7 +63,8 @@ def assert_alike(found, expected, X):
 def test_all_public_designers_are_covered():
     public = [getattr(cssim, name) for name in cssim.__all__]
     kinds = {k for k in public if isinstance(k, type) and issubclass(k, cssim.Designer)}
-    assert all(k in DESIGNERS.values() or k.__name__ in ("Designer", "FixedMatrix") for k in kinds)
+    others = {kind.__name__ for kind in kinds - set(DESIGNERS.values())}
+    assert others == {"Designer", "FixedMatrix", "OrderedHadamard"}
 
 
 @every_designer

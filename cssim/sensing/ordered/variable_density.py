@@ -24,8 +24,8 @@ class VariableDensity(OrderedDesigner):
         The seed.
     lines : bool
         Take whole lines along the last axis, as a Cartesian scan does, and not single points. A
-        line of width w is w rows. For real signals the lines at k and -k go together, so whole
-        lines make M an odd multiple of w. For any other M the last line loses its outer ends.
+        line of width w is w rows. For real signals the lines at k and -k go together, so take an
+        odd multiple of w for M. If the last line does not fit, it loses its outer ends.
     power : float
         Outside the centre, a frequency k is drawn with a weight of ``|k|^-power``. The default is
         Krahmer and Ward's, and 0 gives the uniform masks of fastMRI.
@@ -71,11 +71,11 @@ class VariableDensity(OrderedDesigner):
         self.shape = shape
 
     def _transform(self, shape: tuple[int, ...], complex_data: bool) -> FourierTransform:
+        if self.lines and len(shape) < 2:
+            raise InputError("lines need signals with two axes or more: give their shape")
         return FourierTransform(shape, complex_data)
 
     def _choose(self, transform: FourierTransform, M: int, rng: np.random.Generator) -> Array:
-        if self.lines and len(transform.shape) < 2:
-            raise InputError("lines need signals with two axes or more: give their shape")
         # A group is a point or a line. Its rows are taken together, and its radius is their least.
         lowest = transform.lowest_first()
         labels = (transform.lines() if self.lines else transform.points())[lowest]

@@ -24,7 +24,7 @@ from cssim.study.scenario.schema import Adaptive, DesignEntry, Scenario
 from cssim.study.scenario.sweep import Setting
 from cssim.study.trials.data import Source
 from cssim.study.trials.fit_job import training_data
-from cssim.study.trials.recipe import Recipe
+from cssim.study.trials.recipe import DesignContext, Recipe
 from cssim.study.trials.schedule import EPOCH, Schedule
 from cssim.tasks.base import Task
 
@@ -100,7 +100,8 @@ class _SharedBySetting:
         source = self.source
         designer = design.component
         # A drawn matrix costs so little that each batch draws it again, and it is never stored.
-        is_drawn = designer.is_random and not designer.is_learned and entry.delta is None
+        can_draw = designer.is_random or hasattr(designer, "draw")
+        is_drawn = can_draw and not designer.is_learned and entry.delta is None
         try:
             rows = rows_of(designer, spec, entry.delta, self.setting.rows, source.model.n_features)
             matrix_free = [is_drawn and self._is_matrix_free(designer, M) for M in rows]
@@ -167,6 +168,10 @@ class _SharedBySetting:
         if hasattr(designer, "n_components"):
             fewest = rows[0]
             sized = designer if fewest is None else clone(designer).set_params(n_components=fewest)
+            if designer.needs_context:
+                sized = sized.in_context(
+                    DesignContext(source.model, self.task, self.noise, self.hardware)
+                )
             sized.check(N, source.train(0).labels)
         # A design can also bring what it has seen in a parameter, such as a warm start.
         for learner in (designer, *designer.get_params(deep=False).values()):

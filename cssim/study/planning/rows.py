@@ -33,7 +33,7 @@ def rows_of(
     own = options["n_components"] or getattr(options.get("estimator"), "n_components", None)
     rows = measurements or ([own] if isinstance(own, int) else [])
     if not rows:
-        is_fixed = not (designer.is_random or designer.is_learned)
+        is_fixed = not (designer.is_random or designer.is_learned or hasattr(designer, "draw"))
         if is_fixed or any(options.get(name) is not None for name in _CHOOSES_ROWS):
             return [None]
         raise InputError("how many rows? Give the scenario measurements, or this design a delta")
