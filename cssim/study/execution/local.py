@@ -14,10 +14,11 @@ from cssim.study.execution.work import Work, serialise
 from cssim.study.trials.compiling import work_clock
 from cssim.study.trials.score_job import attempt
 
-#: About the seconds that workers take to start. A pool must promise to save more than this.
-_POOL_START_SECONDS = 1.5
-#: Jobs are timed for this long before their pace is trusted.
-_TIMING_SECONDS = 0.5
+#: About the seconds that workers take to import cssim and load its kernels. A pool must promise
+#: to save more than this.
+_POOL_START_SECONDS = 2.0
+#: Jobs are timed for this long before their pace is trusted: the first ones also fill caches.
+_TIMING_SECONDS = 1.0
 
 
 class Local(ExitStack):
