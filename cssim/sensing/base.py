@@ -110,10 +110,21 @@ class Designer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator,
         check_is_fitted(self, "components_")
         return self._validate(X, reset=False) @ self.components_.T
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write the design to .npz, for `cssim.load`, or its bare matrix to .npy, .mat or .csv."""
+    def save(self, path: str | PathLike[str], shape: tuple[int, ...] | None = None) -> None:
+        """Write the design, in the format that the suffix names.
+
+        Parameters
+        ----------
+        path : path-like
+            A .npz file holds the whole design, for `cssim.load`. A .npy, .mat or .csv file holds
+            the bare matrix, or the patterns as integers if the design was built for some hardware.
+            A .tif file, or a folder if there is no suffix, holds the patterns as pictures.
+            The mixing matrix of the patterns is in the .mat file, or else in a file beside them.
+        shape : tuple of int, optional
+            The height and width of the pictures, if the design does not know its signals' shape.
+        """
         check_is_fitted(self, "components_")
-        save_design(self, path)
+        save_design(self, path, shape or getattr(self, "shape_", getattr(self, "shape", None)))
 
     def has_seen(self, X: ArrayLike) -> Array:
         """Say for each of (n, N) signals whether the design is known to have been trained on it.

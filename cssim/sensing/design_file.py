@@ -7,12 +7,13 @@ A new fitted attribute needs no new version, as a reader takes whichever ones it
 """
 
 import json
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
+from cssim.acquisition.hardware.base import Hardware
+from cssim.core.bounds import signature_of
 from cssim.core.codec import decode, encode
 from cssim.core.errors import InputError
 from cssim.core.registry import registered
@@ -21,9 +22,15 @@ from cssim.files.contents import Contents
 from cssim.files.formats import opened
 from cssim.files.read import read_stored
 from cssim.files.write import AnyPath, atomic_write
+from cssim.sensing.export import (
+    ARRAY_SUFFIXES,
+    MATRIX_KEY,
+    PICTURE_SUFFIXES,
+    export_arrays,
+    export_pictures,
+)
 
 FORMAT_VERSION = 1
-MATRIX_KEY = "components"
 
 
 @runtime_checkable
@@ -40,16 +47,26 @@ class Savable(Protocol):
 def check_suffix(path: AnyPath) -> str:
     """Return the suffix of a file that `save_design` can write, or refuse it."""
     suffix = Path(path).suffix.lower()
-    if suffix not in _WRITERS:
-        raise InputError(f"cannot save a design as {path}: use one of {', '.join(_WRITERS)}")
+    if suffix not in (".npz", *ARRAY_SUFFIXES, *PICTURE_SUFFIXES):
+        raise InputError(
+            f"cannot save a design as {path}: use one of .npz, .npy, .mat, .csv, .tif, "
+            "or a name with no suffix for a folder of PNG files"
+        )
     return suffix
 
 
-def save_design(design: Any, path: AnyPath) -> None:
-    """Write a fitted design atomically: whole to .npz, or its matrix to .npy, .mat or .csv."""
-    write = _WRITERS[check_suffix(path)]
-    with atomic_write(path) as temporary:
-        write(temporary, design)
+def save_design(design: Any, path: AnyPath, shape: tuple[int, ...] | None) -> None:
+    """Write a fitted design in the format that the suffix names, as `Designer.save` describes."""
+    suffix = check_suffix(path)
+    if suffix in ARRAY_SUFFIXES:
+        export_arrays(design, path)
+    elif suffix in PICTURE_SUFFIXES:
+        export_pictures(design, path, shape)
+    else:
+        arrays: dict[str, Any] = {MATRIX_KEY: design.components_}
+        text = json.dumps(_describe(design, arrays, MATRIX_KEY))
+        with atomic_write(path) as temporary:
+            np.savez(temporary, cssim_format=FORMAT_VERSION, design=text, **arrays)
 
 
 def is_fitted_attribute(name: str) -> bool:
@@ -93,7 +110,9 @@ def read_training_digests(path: AnyPath) -> Array | None:
 def _describe(design: Any, arrays: dict[str, Any], matrix_name: str | None) -> dict[str, Any]:
     """Return a design as JSON data, and add the arrays in it to `arrays`."""
 
-    def inner_design(value: Any) -> dict[str, Any] | None:
+    def own_tag(value: Any) -> dict[str, Any] | None:
+        if isinstance(value, Hardware):
+            return encode(_hardware_options(value), arrays)
         if not isinstance(value, Savable) or isinstance(value, type):
             return None
         matrix = getattr(value, "components_", None)
@@ -101,7 +120,7 @@ def _describe(design: Any, arrays: dict[str, Any], matrix_name: str | None) -> d
         return {"design": _describe(value, arrays, name)}
 
     def encode_each(values: dict[str, Any]) -> dict[str, Any]:
-        return {name: encode(value, arrays, inner_design) for name, value in values.items()}
+        return {name: encode(value, arrays, own_tag) for name, value in values.items()}
 
     kinds = {component: kind for kind, component in registered("designer").items()}
     fitted = {name: value for name, value in vars(design).items() if is_fitted_attribute(name)}
@@ -113,29 +132,9 @@ def _describe(design: Any, arrays: dict[str, Any], matrix_name: str | None) -> d
     }
 
 
-def _write_archive(path: Path, design: Any) -> None:
-    arrays: dict[str, Any] = {MATRIX_KEY: design.components_}
-    text = json.dumps(_describe(design, arrays, MATRIX_KEY))
-    np.savez(path, cssim_format=FORMAT_VERSION, design=text, **arrays)
-
-
-def _write_mat(path: Path, design: Any) -> None:
-    from scipy.io import savemat
-
-    savemat(path, {MATRIX_KEY: design.components_})
-
-
-def _write_csv(path: Path, design: Any) -> None:
-    Phi = design.components_
-    as_text = "{0.real}{0.imag:+}j".format if Phi.dtype.kind == "c" else repr
-    with path.open("w", encoding="ascii") as file:
-        for row in Phi:
-            file.write(",".join(map(as_text, row.tolist())) + "\n")
-
-
-_WRITERS: dict[str, Callable[[Path, Any], None]] = {
-    ".npz": _write_archive,
-    ".npy": lambda path, design: np.save(path, design.components_),
-    ".mat": _write_mat,
-    ".csv": _write_csv,
-}
+def _hardware_options(hardware: Hardware) -> dict[str, Any]:
+    """Return the kind and the parameters from which `as_hardware` builds this hardware again."""
+    kinds = {component: kind for kind, component in registered("hardware").items()}
+    names = signature_of(type(hardware)).parameters
+    options = {name: getattr(hardware, name) for name in names if hasattr(hardware, name)}
+    return {"kind": kinds.get(type(hardware))} | options

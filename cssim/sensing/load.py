@@ -3,11 +3,14 @@
 import importlib
 import pkgutil
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import cssim.sensing
+from cssim.acquisition.hardware.base import as_hardware
 from cssim.core.codec import decode
+from cssim.core.errors import InputError
 from cssim.core.registry import registered
 from cssim.core.validation import Array, as_rows
 from cssim.files.formats import opened
@@ -55,6 +58,9 @@ def _restore(
 
     parameters = decode_each(description["parameters"])
     fitted = decode_each(description["fitted"])
+    if "hardware_" in fitted:
+        with suppress(InputError):  # The hardware of an absent plug-in stays a dict of its options.
+            fitted["hardware_"] = as_hardware(fitted["hardware_"])
     try:
         design = _designer_class(description["kind"])(**parameters)
     except (KeyError, TypeError):  # It came from a plug-in that is absent, or that has changed.
