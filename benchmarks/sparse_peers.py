@@ -1,4 +1,8 @@
-"""Other libraries' sparse solvers at their best settings, as functions of one signal, by name."""
+"""Other libraries' sparse solvers at their best settings.
+
+`omp`, `basis_pursuit` and `lasso` return functions of one signal, by name. The SPAMS functions take
+a whole batch of real signals, as SPAMS shares a Gram matrix among them.
+"""
 
 import contextlib
 import io
@@ -6,11 +10,32 @@ import io
 import celer
 import numpy as np
 import pylops
+import spams
 import spgl1
 from pylops.optimization import sparsity as pylops_sparsity
 from sklearn.linear_model import lars_path, lasso_path, orthogonal_mp
 
 GAP = 1e-6
+
+
+def spams_omp(A, Y, k, threads=1):
+    """Return sparse (n, K) coefficients; A has unit columns and Fortran order, as for all three."""
+    return spams.omp(Y.T, A, L=k, numThreads=threads).T
+
+
+def spams_lasso(A, Y, penalty, threads=1):
+    return spams.lasso(Y.T, A, lambda1=penalty, mode=2, numThreads=threads).T
+
+
+def spams_basis_pursuit(A, Y, sigma, threads=1):
+    """Solve basis pursuit; with no noise, as a lasso whose residual is within our tolerance.
+
+    That is over ten times faster than SPAMS's constrained mode, which goes on fitting rounding
+    error until it holds nearly M atoms.
+    """
+    if sigma:
+        return spams.lasso(Y.T, A, lambda1=sigma**2, mode=1, numThreads=threads).T
+    return spams_lasso(A, Y, 0.1 * GAP, threads)
 
 
 def omp(A, k):

@@ -1,185 +1,174 @@
-"""The sparse solvers beside their fastest peers, at equal accuracy.
+"""The sparse solvers beside their fastest peers, on one thread and at equal accuracy.
 
-    python benchmarks/sparse_solvers.py [omp] [basis_pursuit] [lasso] [numpy_versions] [--only=NAME]
+    python benchmarks/sparse_solvers.py [spams] [other_peers] [numpy_versions]
 
-Each table has a batch and one signal alone, real and complex. Times are for whole calls, Gram
-matrices included. Slow peers solve the first few signals of the batch; where a peer gains from a
-batch, its set-up is spread over the whole batch, as ours is.
+cssim is timed on whole calls, with its checks, its Gram matrix and its certificate, in batches that
+take it 0.1 s or more. SPAMS solves the same batches. The other peers take one signal at a time, and
+are timed on the first few.
 """
 
+import os
+
+os.environ["NUMBA_NUM_THREADS"] = "1"
+
+import math
 import sys
-import time
 import warnings
 from functools import partial
 
 import numpy as np
-import sparse_numpy as plain
+import sparse_numpy
 import sparse_peers
 from common import clock, header, row
-from sklearn.linear_model import Lasso, lasso_path, orthogonal_mp_gram
-from sparse_peers import GAP
+from numpy.linalg import norm
+from threadpoolctl import threadpool_limits
 
 import cssim
 
-# name: M, K, sparsity, signals in a batch
-SIZES = {
-    "small": (64, 256, 8, 5000),
-    "large": (256, 1024, 32, 1000),
-    "coherent": (64, 256, 8, 5000),
-}
+#: M, K and the sparsity.
+SIZES = [(64, 256, 8), (128, 512, 16), (256, 1024, 32), (512, 2048, 64)]
+NOISE = 0.01
+PENALTY = 0.03
+LEAST_SECONDS = 0.1
+#: No batch is smaller, as a Gram matrix alone could fill the time.
+FEWEST_SIGNALS = 250
 
 
-def problem(name, complex_data, noise=0.0):
-    """Return A, X and Y. The coherent dictionary is a DCT or DFT, four times overcomplete."""
-    (M, K, sparsity, n), rng = SIZES[name], np.random.default_rng(0)
-    n //= 10 if complex_data else 1
+def problem(M, K, sparsity, n, field=float, coherent=False):
+    """Return A, X, and measurements without and with noise. A is Gaussian, or oversampled waves."""
+    rng = np.random.default_rng(0)
 
     def normal(*shape):
         values = rng.standard_normal(shape)
-        return (values + 1j * rng.standard_normal(shape)) / 2**0.5 if complex_data else values
+        return (values + 1j * rng.standard_normal(shape)) / 2**0.5 if field is complex else values
 
-    angles = np.pi * np.outer(np.arange(M) + 0.5, np.arange(K)) / K
-    waves = np.exp(2j * angles) if complex_data else np.cos(angles)
-    A = waves if name == "coherent" else normal(M, K)
-    A /= np.linalg.norm(A, axis=0)
-    X = np.zeros((n, K), A.dtype)
+    if coherent:
+        angles = np.pi * np.outer(np.arange(M) + 0.5, np.arange(K)) / K
+        A = np.exp(2j * angles) if field is complex else np.cos(angles)
+    else:
+        A = normal(M, K)
+    A /= norm(A, axis=0)
+    X = np.zeros((n, K), field)
     np.put_along_axis(X, rng.random((n, K)).argsort()[:, :sparsity], normal(n, sparsity), axis=1)
-    return A, X, X @ A.T + noise * normal(n, M)
+    Y = X @ A.T
+    return A, X, Y, Y + NOISE * normal(n, M)
 
 
-def cases(noise=0.0):
-    only = [word.removeprefix("--only=") for word in sys.argv if word.startswith("--only=")]
-    for complex_data in (False, True):
-        for name in SIZES:
-            label = f"{name}, {'complex' if complex_data else 'real'}"
-            if all(word in label for word in only):
-                yield label, SIZES[name][2], *problem(name, complex_data, noise)
-
-
-def timed(function, budget=0.15):
-    """Return the best time of as many calls as fit the budget, and the result."""
-    time.sleep(0.12)  # BLAS threads spin for a while after a call, against the next contender
-    seconds, result = clock(function)
-    if repeats := min(int(budget / seconds), 20):
-        seconds = min(seconds, clock(function, repeats)[0])
-    return seconds, result
-
-
-def alone(solve, Y):
-    """Return the time a signal, and the answers, when each is a call of its own."""
-    seconds, answers = timed(lambda: [solve(y) for y in Y])
-    return seconds / len(Y), np.array(answers)
-
-
-def compare(label, solve, Y, few, singles, batch_peer, quality):
-    """Print the rows for a batch and for one signal, against the fastest of the peers."""
+def long_batch(solve, Y, fewest):
+    """Return a batch that takes `solve` the least time to measure, by repeating Y as needed."""
     solve(Y[:2])
-    seconds, result = timed(lambda: solve(Y), budget=0.3)
-    ours = {"batch": (seconds / len(Y), result.coef[:few])}
-    ours["one"] = alone(lambda y: solve(y).coef, Y[:few])
-    peers = {name: alone(peer, Y[:few]) for name, peer in singles.items()}
-    for mode, (seconds, answer) in ours.items():
-        field = peers | (batch_peer() if batch_peer and mode == "batch" else {})
-        name = min(field, key=lambda key: field[key][0])
-        theirs, their_answer = field[name]
-        cells = seconds * 1e6, name, theirs * 1e6, f"{theirs / seconds:.1f}x"
-        row(label, mode, *cells, *quality(answer, their_answer[:few]))
+    n = fewest
+    while True:
+        batch = np.resize(Y, (n, Y.shape[1]))
+        seconds = clock(partial(solve, batch))[0]
+        if seconds >= LEAST_SECONDS:
+            return batch
+        n = math.ceil(n * 1.3 * LEAST_SECONDS / seconds)
 
 
-def omp():
-    header("omp", "signals", "us", "fastest peer", "us", "ratio", "largest difference")
-    for label, k, A, _, Y in cases():
-
-        def gram_peer(A=A, Y=Y, k=k):
-            setup, (G, C) = timed(lambda: (A.T @ A, A.T @ Y.T))
-            seconds, X = timed(lambda: orthogonal_mp_gram(G, C[:, :100], n_nonzero_coefs=k))
-            return {"orthogonal_mp_gram": (setup / len(Y) + seconds / 100, X.T)}
-
-        real, peers = A.dtype.kind == "f", sparse_peers.omp(A, k)
-        compare(
-            label,
-            lambda Y, A=A, k=k: cssim.omp(A, Y, k),
-            Y,
-            10 if real else 2,
-            peers,
-            gram_peer if real else None,
-            lambda ours, theirs: [f"{abs(ours - theirs).max():.0e}"],
-        )
+def l1_norms(A, Y, X):
+    return abs(X).sum(axis=1)
 
 
-def basis_pursuit():
-    for noise in (0.0, 0.01):
-        names = "us", "peer", "us", "ratio", "residual above sigma", "peer's", "l1 over peer's"
-        header("basis_pursuit" + (", sigma > 0" if noise else ""), "signals", *names)
-        for label, _, A, _, Y in cases(noise):
-            sigma, few = noise * len(A) ** 0.5, 8 if A.dtype.kind == "f" else 3
-
-            def quality(ours, theirs, A=A, Y=Y[:few], sigma=sigma):
-                excess = [np.linalg.norm(X @ A.T - Y, axis=1).max() - sigma for X in (ours, theirs)]
-                ratio = abs(ours).sum() / abs(theirs).sum()
-                return *(f"{max(value, 0):.0e}" for value in excess), f"{ratio:.6f}"
-
-            solve = lambda Y, A=A, sigma=sigma: cssim.basis_pursuit(A, Y, sigma)  # noqa: E731
-            peers = sparse_peers.basis_pursuit(A, sigma)
-            compare(label, solve, Y[: 1000 if few == 8 else 20], few, peers, None, quality)
-        print()
+def lasso_objectives(A, Y, X):
+    return norm(X @ A.T - Y, axis=1) ** 2 / 2 + PENALTY * l1_norms(A, Y, X)
 
 
-def lasso_gap(A, Y, X, penalty):
-    """Return the largest relative duality gap of some answers."""
-    R = Y - X @ A.T
-    U = R / np.maximum(abs(R.conj() @ A).max(axis=1, keepdims=True) / penalty, 1)
-    primal = (abs(R) ** 2).sum(axis=1) / 2 + penalty * abs(X).sum(axis=1)
-    dual = (abs(Y) ** 2 - abs(Y - U) ** 2).sum(axis=1) / 2
-    return ((primal - dual) / primal).max()
+def accuracy(name, A, Y, ours, theirs):
+    """Say how two solvers' answers compare, by what the problem asks for."""
+    if name in sparse_numpy.TWINS:
+        shares = [np.mean(norm(X @ A.T - Y, axis=1) < 1e-6) for X in (ours, theirs)]
+        return "exact: {:.3f} and {:.3f}".format(*shares)
+    objective = lasso_objectives if name == "lasso" else l1_norms
+    excess = objective(A, Y, ours).sum() / objective(A, Y, theirs).sum() - 1
+    residuals = [norm(X @ A.T - Y, axis=1).max() for X in (ours, theirs)]
+    return "objective {:+.0e}; residual {:.3g} and {:.3g}".format(excess, *residuals)
 
 
-def lasso(penalty=0.03):
-    header("lasso", "signals", "us", "fastest peer", "us", "ratio", "gap", "peer's gap")
-    for label, _, A, X, Y in cases(noise=0.01):
-        real, options = A.dtype.kind == "f", sparse_peers.lasso_options(X, Y, penalty)
-        few, F, peers = 10 if real else 3, np.asfortranarray(A), sparse_peers.lasso(A, options)
+def spams():
+    header("solver", "problem", "signals", "s", "SPAMS, s", "ratio", "ours and SPAMS's")
+    for (M, K, k), coherent in [*((size, False) for size in SIZES), (SIZES[0], True)]:
+        A, _, clean, noisy = problem(M, K, k, 2000, coherent=coherent)
+        columns = np.asfortranarray(A)
+        jobs = [
+            ("omp", clean, k),
+            ("lasso", noisy, PENALTY),
+            ("basis_pursuit", clean, 0.0),
+            ("basis_pursuit", noisy, NOISE * M**0.5),
+        ]
+        for name, signals, setting in jobs:
 
-        def gram_peer(A=A, F=F, Y=Y, options=options):
-            setup, (G, C) = timed(lambda: (A.T @ A, Y @ A))
-            path = lambda y, c: lasso_path(F, y, precompute=G, Xy=c, **options)[1][:, 0]  # noqa: E731
-            seconds, answers = timed(lambda: np.array(list(map(path, Y[:10], C))))
-            model = Lasso(options["alphas"][0], tol=options["tol"], fit_intercept=False)
-            model.set_params(precompute=G, max_iter=10**5)
-            together, fitted = timed(lambda: model.fit(F, Y[:50].T))
-            return {
-                "lasso_path, Gram": (setup / len(Y) + seconds / 10, answers),
-                "Lasso, Gram": (setup / len(Y) + together / 50, fitted.coef_),
-            }
+            def solve(Y, name=name, A=A, setting=setting):
+                return getattr(cssim, name)(A, Y, setting).coef
 
-        compare(
-            label,
-            lambda Y, A=A: cssim.lasso(A, Y, penalty, tol=GAP),
-            Y[: 1000 if real else 100],
-            few,
-            peers,
-            gram_peer if real else None,
-            lambda *both, A=A, Y=Y[:few]: [f"{abs(lasso_gap(A, Y, X, penalty)):.0e}" for X in both],
-        )
+            Y = long_batch(solve, signals, FEWEST_SIGNALS)
+            peer = partial(getattr(sparse_peers, f"spams_{name}"), columns, Y, setting)
+            # The two take turns, so that a slow spell of the machine strikes both.
+            seconds = peer_seconds = math.inf
+            for _ in range(3):
+                taken, ours = clock(partial(solve, Y))
+                seconds = min(seconds, taken)
+                taken, theirs = clock(peer)
+                peer_seconds = min(peer_seconds, taken)
+            checked = slice(2000)
+            quality = accuracy(
+                name, A, Y[checked], ours[checked], theirs.tocsr()[checked].toarray()
+            )
+            label = name + (" with noise" if name == "basis_pursuit" and setting else "")
+            size = f"{M} x {K}" + (", coherent" if coherent else "")
+            ratio = f"{peer_seconds / seconds:.1f}x"
+            row(label, size, len(Y), seconds, peer_seconds, ratio, quality)
+
+
+def compare(name, label, A, signals, setting, peers, few):
+    """Print a row for a batch, against the fastest of some peers that take one signal a call."""
+
+    def solve(Y):
+        return getattr(cssim, name)(A, Y, setting).coef
+
+    Y = long_batch(solve, signals, 20)
+    seconds, ours = clock(partial(solve, Y), 2)
+    runs = {
+        key: clock(lambda peer=peer: np.array([peer(y) for y in Y[:few]]), 2)
+        for key, peer in peers.items()
+    }
+    fastest = min(runs, key=lambda key: runs[key][0])
+    peer_seconds, theirs = runs[fastest]
+    ratio = (peer_seconds / few) / (seconds / len(Y))
+    quality = accuracy(name, A, Y[:few], ours[:few], theirs)
+    row(name, label, len(Y), seconds, fastest, f"{ratio:.1f}x", quality)
+
+
+def other_peers():
+    """Time complex problems, which SPAMS does not take."""
+    header("solver", "complex problem", "signals", "s", "peer", "ratio", "ours and the peer's")
+    for M, K, k in SIZES[::2]:
+        A, X, clean, noisy = problem(M, K, k, 500, complex)
+        size = f"{M} x {K}"
+        sigma = NOISE * M**0.5
+        lassos = sparse_peers.lasso(A, sparse_peers.lasso_options(X, noisy, PENALTY))
+        compare("omp", size, A, clean, k, sparse_peers.omp(A, k), 5)
+        compare("lasso", size, A, noisy, PENALTY, lassos, 5)
+        compare("basis_pursuit", size, A, clean, 0.0, sparse_peers.basis_pursuit(A, 0.0), 5)
+        peers = sparse_peers.basis_pursuit(A, sigma)
+        compare("basis_pursuit", f"{size}, with noise", A, noisy, sigma, peers, 5)
 
 
 def numpy_versions():
-    for name, twin in plain.TWINS.items():
-        solver = getattr(cssim, name)
-        header(solver.__name__, "signals", "us", "peer", "us", "ratio", "residual", "peer's")
-        for label, k, A, _, Y in cases():
-
-            def quality(*both, A=A, Y=Y[:10]):
-                return [f"{np.linalg.norm(X @ A.T - Y, axis=1).mean():.0e}" for X in both]
-
-            peers = {"NumPy": partial(twin, A, k=k)}
-            compare(label, partial(solver, A, sparsity=k), Y[:1000], 10, peers, None, quality)
-        print()
+    """Time the solvers that no peer has, beside the same algorithms in NumPy."""
+    header("solver", "problem", "signals", "s", "peer", "ratio", "ours and NumPy's")
+    for name in "cosamp", "subspace_pursuit", "iht":
+        for field in float, complex:
+            for M, K, k in SIZES[::2]:
+                A, _, Y, _ = problem(M, K, k, 500, field)
+                twin = {"NumPy": partial(sparse_numpy.TWINS[name], A, k=k)}
+                compare(name, f"{M} x {K}, {field.__name__}", A, Y, k, twin, 20)
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    tables = [omp, basis_pursuit, lasso, numpy_versions]
-    for table in [table for table in tables if table.__name__ in sys.argv] or tables:
-        table()
-        print()
+    tables = [spams, other_peers, numpy_versions]
+    with threadpool_limits(1):
+        for table in [table for table in tables if table.__name__ in sys.argv] or tables:
+            table()
+            print()
