@@ -159,3 +159,19 @@ def test_recovery_changes_at_the_transition(field, n):
         errors = np.linalg.norm(cssim.basis_pursuit(A, X @ A.T).coef - X, axis=1)
         rates.append((errors < 1e-3).mean())
     assert rates[0] > 0.85 and rates[1] < 0.15
+
+
+@pytest.mark.parametrize("k", [0, 10, 30, 70])
+def test_a_greedy_guess_is_taken_only_where_it_is_the_optimum(k, monkeypatch):
+    """The short columns are easy for a greedy search, and costly in the l1 norm."""
+    rng = np.random.default_rng(k)
+    A = rng.standard_normal((128, 512)) * np.where(np.arange(512) < 20, 0.05, 1)
+    Y = sparse_signals(rng, 12, 512, k) @ A.T
+    result = cssim.basis_pursuit(A, Y)
+    monkeypatch.setattr("cssim.reconstruction.sparse.l1.methods._PATH_ENTRIES", np.inf)
+    path = cssim.basis_pursuit(A, Y)
+    assert result.converged.all()
+    assert_allclose(result.coef, path.coef, atol=1e-7)
+    assert abs(result.coef[0]).sum() == pytest.approx(linear_programme(A, Y[0]), rel=1e-6)
+    if k == 10:
+        assert result.n_iter.min() < k <= path.n_iter.min()

@@ -1,5 +1,7 @@
 """What holds for every sparse solver: awkward input, and invariances as properties."""
 
+import gc
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -321,3 +323,17 @@ def test_threads_do_not_change_a_bit_with_an_operator(solver):
         with threadpool_limits(threads):
             answers.append(solver(A, y, max_iter=5).coef)
     assert (answers[0] == answers[1]).all()
+
+
+@every_solver
+@pytest.mark.parametrize("shape", [(32, 64), (128, 512)])
+def test_a_call_leaves_no_memory_behind(name, shape):
+    A, X, Y, _ = problem(float, 50, *shape)
+    solve(name, A, Y, X)
+    tracemalloc.start()
+    for _ in range(5):
+        solve(name, A, Y, X)
+    gc.collect()
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert held < 2 * A.nbytes + 10_000

@@ -132,8 +132,9 @@ def gram_row(out: Array, A: Atoms, support: Array, place: int) -> None:
     """Set ``out[:place + 1]`` to the inner products of the support's atoms with that at `place`."""
     atom = support[place]
     if len(A.gram):
+        # The earlier atoms' rows are in the cache, and the new atom's row is not.
         for p in range(place + 1):
-            out[p] = A.gram[atom, support[p]]
+            out[p] = A.gram[support[p], atom].conjugate()
     else:
         correlate(out, A.rows, support, place + 1, A.rows[atom])
         if len(A.ridge):
@@ -223,6 +224,39 @@ def append_atom(atom: int, A: Atoms, fit: Fit, size: int, for_ranking: bool) -> 
         row[p] = row[p].conjugate() * (-1.0 / distance)
     row[size] = 1.0 / distance
     return True
+
+
+@inlined
+def squared_misfit_of(fit: Fit, size: int, correlations: Array) -> float:
+    """Return the squared misfit of a unit signal y by subtraction, given ``A^H y``."""
+    squared_misfit = 1.0
+    for p in range(size):
+        squared_misfit -= (fit.coef[p].conjugate() * correlations[fit.support[p]]).real
+    return squared_misfit
+
+
+@kernel
+def extend_fit(
+    A: Atoms, fit: Fit, size: int, atoms: Array, y: Array, correlations: Array, for_ranking: bool
+) -> int:
+    """Add `atoms` to the fit of y on `size` atoms, until it is exact; return its new size.
+
+    `correlations` is ``A^H y``, and `for_ranking` is passed to `append_atom`.
+    """
+    squared_misfit = squared_misfit_of(fit, size, correlations)
+    for atom in atoms:
+        if squared_misfit < SUBTRACTION_ERROR and refine(fit.coef, A, fit, size, y) <= ROUNDING:
+            break
+        if size < len(fit.support) and append_atom(atom, A, fit, size, for_ranking):
+            component = fit.coef.dtype.type(0)
+            for p in range(size + 1):
+                component += fit.factor[size, p] * correlations[fit.support[p]]
+            fit.coef[size] = 0
+            for p in range(size + 1):
+                fit.coef[p] += fit.factor[size, p].conjugate() * component
+            squared_misfit -= square(component)
+            size += 1
+    return size
 
 
 @inlined

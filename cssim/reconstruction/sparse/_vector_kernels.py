@@ -18,7 +18,7 @@ def borrow(array: Array) -> Array:
     half the time of a small problem. It keeps no count for such a view. So borrow only the
     arguments that a kernel got from Python, where they outlive the call.
     """
-    address: Any = array.ctypes
+    address: Any = array.ctypes.data
     return numba.carray(address, array.shape, array.dtype)
 
 

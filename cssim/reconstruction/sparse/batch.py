@@ -21,6 +21,8 @@ _SHARED_WORK = 2**20
 _BLOCK_ENTRIES = 2**16
 #: A block takes at most about this many multiply-adds, so that the threads finish together.
 _BLOCK_WORK = 2**25
+#: It may have this many signals all the same, so that one pass over the matrix serves several.
+_SIGNALS_PER_PASS = 32
 
 
 @dataclass(frozen=True)
@@ -161,7 +163,8 @@ def _block_size(matrix: DenseMatrix, n: int, products: float) -> int:
         return n
     # With a Gram matrix, a product takes one of its rows for each atom in use.
     product_work = K * (products if len(matrix.atoms.gram) else M)
-    size = min(_BLOCK_ENTRIES // K + 32, _BLOCK_WORK // (products * product_work + 1) + 1)
+    size = min(_BLOCK_ENTRIES // K, _BLOCK_WORK // (products * product_work + 1))
+    size = max(size, min(_SIGNALS_PER_PASS, n // 8), 1)
     if n <= size:
         return n
     even_count = 2 * math.ceil(n / size / 2)  # An odd block would leave a core idle.

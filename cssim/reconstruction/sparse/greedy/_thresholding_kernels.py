@@ -11,15 +11,13 @@ import numpy as np
 from cssim.core.jit import kernel
 from cssim.core.validation import Array
 from cssim.reconstruction.sparse._support_kernels import (
-    ROUNDING,
-    SUBTRACTION_ERROR,
     ZERO,
     Atoms,
     Block,
     Fit,
     add_correlations,
-    append_atom,
     borrow_arrays,
+    extend_fit,
     find_residual,
     refine,
     ridge_energy,
@@ -32,7 +30,6 @@ from cssim.reconstruction.sparse._vector_kernels import (
     copy_into,
     energy,
     find_largest,
-    square,
 )
 from cssim.reconstruction.sparse.greedy._rule_kernels import (
     SHORTEST_STEP,
@@ -44,32 +41,6 @@ from cssim.reconstruction.sparse.greedy._rule_kernels import (
     next_sparsity,
     target_misfit,
 )
-
-
-@kernel
-def _extend_fit(
-    A: Atoms, fit: Fit, size: int, atoms: Array, y: Array, correlations: Array, for_ranking: bool
-) -> int:
-    """Add `atoms` to the fit of y on `size` atoms, until it is exact; return its new size.
-
-    `correlations` is ``A^H y``, and `for_ranking` is passed to `append_atom`.
-    """
-    squared_misfit = 1.0
-    for p in range(size):
-        squared_misfit -= (fit.coef[p].conjugate() * correlations[fit.support[p]]).real
-    for atom in atoms:
-        if squared_misfit < SUBTRACTION_ERROR and refine(fit.coef, A, fit, size, y) <= ROUNDING:
-            break
-        if size < len(fit.support) and append_atom(atom, A, fit, size, for_ranking):
-            component = fit.coef.dtype.type(0)
-            for p in range(size + 1):
-                component += fit.factor[size, p] * correlations[fit.support[p]]
-            fit.coef[size] = 0
-            for p in range(size + 1):
-                fit.coef[p] += fit.factor[size, p].conjugate() * component
-            squared_misfit -= square(component)
-            size += 1
-    return size
 
 
 @kernel
@@ -116,14 +87,14 @@ def pursuit_block(
             count = find_largest(candidates, wanted, correlations, unused, ZERO)
             for p in range(size):
                 unused[fit.support[p]] = True
-            size = _extend_fit(A, fit, size, candidates[:count], y, C[b], np.True_)
+            size = extend_fit(A, fit, size, candidates[:count], y, C[b], np.True_)
 
             # Keep the largest coefficients, and fit their atoms again.
             count = find_largest(kept, sparsity, fit.coef[:size], allow_all, ZERO)
             for p in range(count):
                 kept_coef[p] = fit.coef[kept[p]]
                 kept[p] = fit.support[kept[p]]
-            size = _extend_fit(A, fit, empty, kept[:count], y, C[b], np.False_)
+            size = extend_fit(A, fit, empty, kept[:count], y, C[b], np.False_)
             misfit = refine(fit.coef, A, fit, size, y)
             if block.n_iter[b] == 1 or improves(misfit, best_misfit, sparsity):
                 best_misfit = misfit
@@ -228,7 +199,7 @@ def iht_block(
             for p in range(size):
                 x[fit.support[p]] = 0
             if has_settled or trial_misfit <= target:
-                size = _extend_fit(A, fit, empty, kept[:count], y, C[b], np.False_)
+                size = extend_fit(A, fit, empty, kept[:count], y, C[b], np.False_)
                 misfit = refine(fit.coef, A, fit, size, y)
             else:
                 size = count

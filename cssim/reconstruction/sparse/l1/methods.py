@@ -12,6 +12,7 @@ from cssim.core.validation import Array
 from cssim.reconstruction.sparse._support_kernels import Block, new_fit, restore_scale
 from cssim.reconstruction.sparse.batch import SparseBatch, SparseResult
 from cssim.reconstruction.sparse.l1._descent_kernels import descend
+from cssim.reconstruction.sparse.l1._guess_kernels import guess_and_prove
 from cssim.reconstruction.sparse.l1._homotopy_kernels import follow_paths
 from cssim.reconstruction.sparse.l1.newton import newton
 from cssim.reconstruction.sparse.l1.primal_dual import primal_dual
@@ -31,7 +32,7 @@ _ITERATIONS = 5000
 #: Coordinate descent and Newton's method each leave some of those to the method after them.
 _SWEEPS = 2000
 _NEWTON_STEPS = 1500
-#: From this many entries in A, a long path costs more than coordinate descent.
+#: From this many entries in A, a long path costs more than coordinate descent or a greedy guess.
 _PATH_ENTRIES = 2**16
 #: Coordinate descent crawls at a penalty below this share of the one that gives zero.
 _LOWEST_PENALTY = 1e-3
@@ -96,10 +97,10 @@ def _methods_for(matrix: PreparedMatrix, penalty: float | None, sigma: float) ->
     methods: list[Method]
     if matrix.dtype.kind == "c":
         methods = [] if penalty == 0 else [_descend]
-    elif M * K >= _PATH_ENTRIES and (penalty or sigma):
-        methods = [_descend, _follow_paths]
-    else:
+    elif M * K < _PATH_ENTRIES or penalty == 0:
         methods = [_follow_paths]
+    else:
+        methods = [_descend if penalty or sigma else _guess, _follow_paths]
     if penalty is not None:
         return [*methods, _newton if penalty else _least_squares]
     if M > K:  # Then y is probably out of reach, which least squares shows quickly.
@@ -128,6 +129,14 @@ def _follow_paths(problem: L1Problem, X: Array, U: Array, steps: Array, max_iter
     fit = new_fit(atoms, min(problem.matrix.shape))
     data = problem.Y, problem.correlations, problem.weights
     follow_paths(atoms, fit, *data, problem.penalties, problem.sigmas, max_iter, X, U, steps)
+
+
+def _guess(problem: L1Problem, X: Array, U: Array, steps: Array, max_iter: int) -> None:
+    atoms = problem.matrix.atoms
+    # A greedy search that has not ended within half of the dimensions has lost its way.
+    fit = new_fit(atoms, min(problem.matrix.shape) // 2)
+    data = problem.Y, problem.correlations, problem.weights
+    guess_and_prove(atoms, fit, *data, max_iter, X, U, steps)
 
 
 def _descend(problem: L1Problem, X: Array, U: Array, steps: Array, max_iter: int) -> None:
