@@ -32,14 +32,9 @@ from cssim.study.scenario.shipped import shipped
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *sorted((ROOT / "docs").rglob("*.md"))]
 RELEASE = "eeda5f7"
-RELEASED_PAGES = [
-    "README.md",
-    *(
-        f"docs/{name}.md"
-        for name in """choosing-a-design command-line dictionaries first-study images manifolds matlab
-        plug-ins python-api scenarios sparse-recovery your-own-data""".split()
-    ),
-]
+RELEASED_NAMES = """choosing-a-design command-line dictionaries first-study images manifolds matlab
+plug-ins python-api scenarios sparse-recovery your-own-data"""
+RELEASED_PAGES = ["README.md", *(f"docs/{name}.md" for name in RELEASED_NAMES.split())]
 SHELLS = ("", "sh", "bash", "shell")
 #: Words that stand for the reader's own files and addresses.
 PLACEHOLDER = re.compile(

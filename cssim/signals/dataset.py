@@ -11,6 +11,7 @@ from cssim.core.registry import register
 from cssim.core.validation import Array, as_labels, as_numbers
 from cssim.signals.base import Samples, SignalModel
 from cssim.signals.dictionaries.base import Dictionary, as_dictionary
+from cssim.signals.spare import window_starts
 
 
 class Dataset(SignalModel):
@@ -64,7 +65,7 @@ class Dataset(SignalModel):
                     f"{len(rows)} rows of real parameters"
                 )
             places = places.reshape(len(rows), -1)
-        self._samples = Samples(rows, names, places)
+        self._samples = Samples(rows, names, places, starts=window_starts(rows))
 
     @property
     def population(self) -> Samples:

@@ -9,6 +9,10 @@ from cssim.core.validation import Array
 _STRETCHES = 8
 #: Copies of one signal stay together unless they make up more than this share of all signals.
 _COMMON_SHARE = 0.01
+#: Rows count as windows if this many pairs of neighbours overlap alike, and if they span this many
+#: windows' lengths.
+_PROBED_PAIRS = 16
+_LEAST_WINDOWS = 4
 #: Signals that vary by less than this share of their level would all look alike in float32.
 _FAINT_VARIATION = 1e-4
 
@@ -62,7 +66,7 @@ def spare_split(
     fit, spare : ndarray
         Sorted indices of rows.
     """
-    starts = _shifts(X) if starts is None else starts
+    starts = window_starts(X) if starts is None else starts
     digests = signal_digests(X, like=X)
     if starts is None:
         order = shuffle_with_copies(digests, rng)
@@ -73,17 +77,20 @@ def spare_split(
     return np.sort(fit), np.sort(spare)
 
 
-def _shifts(X: Array) -> Array | None:
-    """Return the starts of rows that are successive windows of one signal, or else None."""
+def window_starts(X: Array) -> Array | None:
+    """Return the starts of (n, N) rows that are successive, overlapping windows, or else None."""
     n, N = X.shape
     if n < 3:
         return None
-    probes = np.unique(np.linspace(0, n - 2, 16).astype(int))
+    probes = np.unique(np.linspace(0, n - 2, _PROBED_PAIRS).astype(int))
     earlier = X[probes]
     later = X[probes + 1]
-    for step in range(1, min(N // 2, 512) + 1):
-        if np.array_equal(earlier[:, step:], later[:, :-step]):
-            return step * np.arange(n)
+    for step in np.flatnonzero((earlier[:, 1:] == later[:, :1]).all(axis=0)) + 1:
+        # Blank margins agree by chance, and a few shifts of one shape are not a long signal.
+        if n * step > _LEAST_WINDOWS * N and np.array_equal(earlier[0, step:], later[0, :-step]):
+            shared = earlier[:, step:]
+            if np.array_equal(shared, later[:, :-step]) and np.ptp(shared.real) > 0:
+                return step * np.arange(n)
     return None
 
 

@@ -143,3 +143,15 @@ def test_spare_windows_share_no_sample_with_the_others(step, length, told):
     fit, spare = spare_split(windows, len(windows) // 5, np.random.default_rng(0), starts)
     assert len(spare) > len(windows) // 10 and len(fit) > len(windows) // 2
     assert not np.isin(windows[spare], windows[fit]).any()
+
+
+@pytest.mark.parametrize("step", [1, 8, 13])
+def test_windows_that_the_user_cut_are_split_by_time(step):
+    windows = sliding_window_view(RNG.normal(size=4000), 16)[::step]
+    source = source_of(signal=windows, task="reconstruct")
+    held_out = source.pool.X[source.held_out(0)]
+    assert len(held_out) > 0.45 * len(windows) and not np.isin(held_out, source.train(0).X).any()
+
+
+def test_pictures_with_blank_margins_are_not_taken_for_windows():
+    assert cssim.Dataset(np.pad(X, ((0, 0), (5, 5)))).population.starts is None

@@ -176,3 +176,21 @@ def test_a_solver_learns_once_and_a_designer_may_ask_for_the_sensor(tmp_path):
     study |= {"task": {"kind": "reconstruct", "solver": Mean()}, "sweep": {"noise.snr_db": [3, 5]}}
     assert sorted(set(cssim.run(study).table.M)) == [3, 5, 12]
     assert (tmp_path / "lessons").read_text() == "xx"
+
+
+def test_a_range_for_each_row_keeps_the_classes_of_digits_on_an_offset():
+    all_digits = cssim.Digits().population
+    study = {"signal": cssim.Dataset(all_digits.X + 100, all_digits.labels), "sensing": "pca"}
+    results = cssim.run(study | {"measurements": 16, "task": "classify", "noise": {"bits": 8}})
+    assert results.table.query("metric == 'error_rate'")["mean"].item() < 0.035
+
+
+def test_an_ecg_needs_the_same_rows_in_millivolts_and_in_counts(data_dir):
+    millivolts = cssim.Recording(data_dir / "ecg" / "100.hea").test_population.X
+    study = {"sensing": "pca", "measurements": [48, 64, 96], "target": {"prdn": 20}}
+    study |= {"task": {"kind": "reconstruct", "solver": "lmmse"}, "noise": {"bits": 4}}
+    first, second = (
+        cssim.run(study | {"signal": X}).needed.M.item()
+        for X in (millivolts, np.round(200 * millivolts + 1024))
+    )
+    assert first == second and 48 < first < 96

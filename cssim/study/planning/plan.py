@@ -82,7 +82,7 @@ def _describe(source: Source) -> str:
         copies = total - source.n_train - held_out
         parts = f"{source.n_train:,} to train on, {held_out:,} held out"
         if copies:
-            parts += f", {copies:,} left out as copies of training signals"
+            parts += f", {copies:,} left out as they repeat training signals"
         return f"{describe(total, model.shape)}{model.remarks}: {parts}"
     if source.cases is not None:
         test = f"{len(source.cases):,} of the task's own"

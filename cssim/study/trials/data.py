@@ -105,10 +105,13 @@ class Source:
         population = self.model.population
         if population is None:
             return _draw(self.model, self.n_train, rng)
-        if self.shares_population:
-            order = shuffle_with_copies(self._pool_digests(), rng)
-        else:
+        if not self.shares_population:
             order = rng.permutation(len(population))
+        elif population.starts is None:
+            order = shuffle_with_copies(self._pool_digests(), rng)
+        else:  # Windows overlap, so the earlier ones train and the later ones test.
+            earlier = np.argsort(population.starts)[: max(self.n_train, len(population) // 2)]
+            order = rng.permutation(earlier)
         return population[np.sort(order[: self.n_train])]
 
     @_remember_last(4)
@@ -132,12 +135,15 @@ class Source:
 
     @_remember_last(64)
     def held_out(self, repeat: int) -> Array:
-        """Return the indices in `pool` of the signals that are no copy of a training signal."""
+        """Return the indices in `pool` of the signals that repeat no part of a training signal."""
         if self.cases is not None:
             return np.arange(len(self.cases))
         assert self.pool is not None
-        trained = signal_digests(self.train(repeat).X, like=self.pool.X)
-        return np.flatnonzero(~np.isin(self._pool_digests(), trained))
+        train = self.train(repeat)
+        is_new = ~np.isin(self._pool_digests(), signal_digests(train.X, like=self.pool.X))
+        if self.shares_population and train.starts is not None:
+            is_new &= self.pool.starts >= train.starts.max() + self.model.n_features
+        return np.flatnonzero(is_new)
 
     @_remember_last(16)
     def items(self, start: int, stop: int, pairs: bool) -> Array | None:
@@ -158,8 +164,10 @@ class Source:
         items = self.items(start, stop, pairs)
         if self.cases is not None:  # With one case, the results are about that case alone.
             return items if len(self.cases) > 1 else None
-        if items is None:
+        if items is None or self.pool is None:
             return None
+        if self.pool.starts is not None:  # So are windows that begin within one window's length.
+            return self.pool.starts[items] // self.model.n_features
         return self._first_copies()[items]
 
     @_remember_last(1)
