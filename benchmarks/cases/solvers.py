@@ -11,6 +11,7 @@ from sklearn.mixture import GaussianMixture
 
 import cssim
 from cases.base import Case, from_file, job, shape, signals, study, varied
+from cssim.core.parallel import thread_count
 
 #: M, K and the sparsity. The atoms are an input's signals less their mean, randomly projected.
 SHAPES = {
@@ -46,6 +47,14 @@ def one_by_one(peers, Y):
     }
 
 
+def spams_peer(solve, A, Y, setting):
+    """Return SPAMS on the whole batch as a peer, if the problem is real."""
+    if np.iscomplexobj(A):
+        return {}
+    columns = np.asfortranarray(A)
+    return {"SPAMS": lambda: solve(columns, Y, setting, thread_count())[:FEW].toarray()}
+
+
 def size_of(A, Y):
     return f"{shape(A)}, {len(Y):,} signals"
 
@@ -61,6 +70,7 @@ def greedy(kind, name, scale):
     peers = one_by_one({"NumPy": partial(sparse_numpy.TWINS[kind], A, k=k)}, Y)
     if kind == "omp":
         peers |= one_by_one(sparse_peers.omp(A, k), Y)
+        peers |= spams_peer(sparse_peers.spams_omp, A, Y, k)
     solve = getattr(cssim, kind)
     return Case(size_of(A, Y), lambda: solve(A, Y, k).coef, peers, scenario, error=misfit(A, Y))
 
@@ -69,10 +79,12 @@ def greedy(kind, name, scale):
 def basis_pursuit(kind, name, scale):
     sigma = NOISE * SHAPES[name][0] ** 0.5
     A, _, _, Y, scenario = sparse_problem(kind, name, scale, NOISE, sigma=sigma)
+    peers = one_by_one(sparse_peers.basis_pursuit(A, sigma), Y)
+    peers |= spams_peer(sparse_peers.spams_basis_pursuit, A, Y, sigma)
     return Case(
         size_of(A, Y),
         lambda: cssim.basis_pursuit(A, Y, sigma).coef,
-        one_by_one(sparse_peers.basis_pursuit(A, sigma), Y),
+        peers,
         scenario,
         error=lambda X: abs(X[:FEW]).sum(axis=1).mean(),
     )
@@ -81,6 +93,8 @@ def basis_pursuit(kind, name, scale):
 @job("solver", "lasso", inputs=["patches", "radar"])
 def lasso(kind, name, scale):
     A, _, X, Y, scenario = sparse_problem(kind, name, scale, NOISE, penalty=PENALTY)
+    peers = one_by_one(sparse_peers.lasso(A, sparse_peers.lasso_options(X, Y, PENALTY)), Y)
+    peers |= spams_peer(sparse_peers.spams_lasso, A, Y, PENALTY)
 
     def objective(X):
         return np.linalg.norm(X[:FEW] @ A.T - Y[:FEW]) ** 2 / 2 + PENALTY * abs(X[:FEW]).sum()
@@ -88,7 +102,7 @@ def lasso(kind, name, scale):
     return Case(
         size_of(A, Y),
         lambda: cssim.lasso(A, Y, PENALTY, tol=sparse_peers.GAP).coef,
-        one_by_one(sparse_peers.lasso(A, sparse_peers.lasso_options(X, Y, PENALTY)), Y),
+        peers,
         scenario,
         error=objective,
     )
