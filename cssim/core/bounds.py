@@ -149,6 +149,8 @@ def bounds_of(annotation: Any) -> Bounds | None:
 def describe(annotation: Any) -> str:
     """Return in words what a bounded number or a ``Literal`` allows; "" for other annotations."""
     if get_origin(annotation) is Literal:
+        if get_args(annotation) == (float("inf"),):
+            return "infinity"
         return "one of " + ", ".join(map(repr, get_args(annotation)))
     bounds = bounds_of(annotation)
     if bounds is None:
