@@ -70,12 +70,12 @@ def _fonts_with(letters: str) -> list[str]:
     if not letters:
         return []
     lacks = {}
-    for name in sorted(font_manager.get_font_names()):
-        # This font has every letter, but as a box.
-        if not name.replace(" ", "").startswith("LastResort"):
-            with suppress(OSError, RuntimeError, ValueError):  # The font is gone or damaged.
-                font_file = font_manager.findfont(font_manager.FontProperties(family=[name]))
-                lacks[name] = set(_missing_letters(letters, font_file))
+    for font in sorted(font_manager.fontManager.ttflist, key=lambda font: font.name):
+        is_regular = font.style == "normal" and font.weight in (400, 500, "normal")
+        has_only_boxes = font.name.replace(" ", "").startswith("LastResort")
+        if is_regular and not has_only_boxes:
+            with suppress(OSError, RuntimeError):  # The font's file is gone or damaged.
+                lacks[font.name] = set(_missing_letters(letters, font.fname))
     names = []
     missing = set(letters)
     for name in sorted(lacks, key=lambda name: len(lacks[name])):
