@@ -18,9 +18,10 @@ import tracemalloc
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
-from cases import designers, sensors, signals, solvers, tasks  # noqa: F401  (They fill JOBS.)
-from cases.base import JOBS, VARIANT
+from cases import designers, patterns, sensors, signals, solvers, tasks  # noqa: F401  (for JOBS)
+from cases.base import JOBS, VARIANT, Case
 from common import clock, header, row
 from threadpoolctl import ThreadpoolController
 
@@ -32,10 +33,19 @@ LEAST_SECONDS = 0.1
 #: A job stops growing near this size of its inputs and arrays, even if it is still quicker.
 MOST_MEGABYTES = 400
 #: A peer that takes less than this is tried with one BLAS thread too, which some prefer.
-SECONDS_WORTH_A_SECOND_TRY = 0.4
+SECONDS_WORTH_A_SECOND_TRY = 1.0
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks" / "everything.md"
 RESULTS_HEADING = "## Results"
 BLAS = ThreadpoolController().select(user_api="blas")
+
+
+class Run(NamedTuple):
+    """A case through the import. The megabytes are the peak of its arrays."""
+
+    case: Case
+    seconds: float
+    megabytes: float
+    answer: object
 
 
 @dataclass
@@ -82,19 +92,20 @@ def wait_for_blas():
 
 
 def grow(make):
-    """Return the scale at which a job is long enough, its case, and the peak of its arrays."""
+    """Return the scale at which a job is long enough, and the job as it ran at that scale."""
     make(1).ours()  # This reads the data and compiles the kernels.
     scale = 1
     while True:
         inputs, case = peak_megabytes(lambda scale=scale: make(scale))
         arrays, _ = peak_megabytes(case.ours)
-        seconds, _ = clock(case.ours)
+        wait_for_blas()
+        seconds, answer = clock(case.ours, repeats=2)
         # Aim above the least time, so that one more step is rarely needed.
-        wanted = (1.5 * LEAST_SECONDS / seconds) ** (1 / math.log10(case.growth))
+        wanted = (1.3 * LEAST_SECONDS / seconds) ** (1 / math.log10(case.growth))
         room = MOST_MEGABYTES / (inputs + arrays)
         factor = min(wanted, room, case.largest_scale / scale, 20)
-        if seconds >= 1.1 * LEAST_SECONDS or factor < 1.15:
-            return scale, case, arrays
+        if seconds >= LEAST_SECONDS or factor < 1.15:
+            return scale, Run(case, seconds, arrays, answer)
         scale *= factor
 
 
@@ -136,9 +147,7 @@ def time_command(case):
 
 
 def time_job(job, import_only):
-    _, case, megabytes = grow(job.make)
-    wait_for_blas()
-    seconds, answer = clock(case.ours, repeats=2)
+    _, (case, seconds, megabytes, answer) = grow(job.make)
     peer_seconds, peer, peer_answer = fastest_peer(case)
     scores = f"{case.error(answer):.4g}, {case.error(peer_answer):.4g}" if case.error else ""
     component = f"{job.role} `{job.kind}`"
@@ -210,8 +219,7 @@ def growth(jobs):
     """Compare each job with the same at a tenth of its size."""
     header("Component", "Input", "Size", "Ten times", "Called for", "Time", "Memory")
     for job in jobs:
-        scale, large, large_megabytes = grow(job.make)
-        large_seconds, _ = clock(large.ours)
+        scale, (large, large_seconds, large_megabytes, _) = grow(job.make)
         if scale >= 10:
             small = job.make(scale / 10)
             small_megabytes, _ = peak_megabytes(small.ours)

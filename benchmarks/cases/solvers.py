@@ -124,21 +124,13 @@ def oracle(kind, name, scale):
     return Case(size_of(A, Y), lambda: ours().coef, {"NumPy": peer}, scenario, error=misfit(A, Y))
 
 
-def searches(k=1):
-    """Return other libraries' exact searches by name: from samples and queries to (q, k) indices.
+def faiss_nearest(samples, queries, k=1):
+    """Return the (q, k) indices of the nearest samples, by the fastest peer in search.py.
 
-    faiss works in float32, and its conversion is part of the job here.
+    faiss works in float32, and the conversion is part of its job here.
     """
-    search.load_faiss()
-
-    def find(build, options, precision, samples, queries):
-        samples, queries = (np.asarray(X.view(float), precision) for X in (samples, queries))
-        return build(samples, k, *options)(queries)
-
-    return {
-        "faiss": partial(find, search.faiss_search, [4096], np.float32),
-        "scikit-learn": partial(find, search.scikit_learn_search, [], float),
-    }
+    samples, queries = (X.view(float).astype(np.float32) for X in (samples, queries))
+    return search.faiss_search(samples, k, 4096)(queries)
 
 
 def numpy_lmmse(Phi, X, Y):
@@ -154,17 +146,15 @@ def scikit_learn_mixture(Phi, X, Y):
     return peer_estimate(model.fit(X.astype(np.float32)), Phi, Y)
 
 
-@job("solver", "lmmse", "manifold_search", inputs=["patches", "radar"])
-@job("solver", "pseudo_inverse", "mixture", inputs=["ECG"])
+@job("solver", "lmmse", inputs=["patches", "radar"])
+@job("solver", "pseudo_inverse", "manifold_search", "mixture", inputs=["ECG"])
 def from_training(kind, name, scale):
     both = signals(name, 2000 * scale)
     X = both[::2].copy()
     test = both[1::2]
     Phi = cssim.Gaussian(varied(16)).fit(X).components_
     Y = test @ Phi.T
-    nearest = {
-        peer: lambda find=find: X[find(X @ Phi.T, Y)[:, 0]] for peer, find in searches().items()
-    }
+    nearest = {"faiss": lambda: X[faiss_nearest(X @ Phi.T, Y)[:, 0]]}
     solver, peers = {
         "pseudo_inverse": (cssim.PseudoInverse, {"NumPy": lambda: Y @ np.linalg.pinv(Phi).T}),
         "lmmse": (cssim.LMMSE, {"NumPy": lambda: numpy_lmmse(Phi, X, Y)}),

@@ -11,7 +11,7 @@ from sklearn.linear_model import orthogonal_mp_gram
 import cssim
 from cases.base import Case, from_file, job, labelled, mosaic, saved, shape, study, varied
 from cases.signals import picture_file
-from cases.solvers import searches
+from cases.solvers import faiss_nearest
 from cssim.acquisition.settings import Noise
 from cssim.core.registry import registered
 from cssim.reconstruction.manifold_search import ManifoldSolver
@@ -60,10 +60,10 @@ def detect(Phi, train, test):
     return detections.mean()
 
 
-def by_nearest(metric, find, Phi, train, test):
+def by_nearest(metric, Phi, train, test):
     """Return a metric of the training signals that lie nearest to the measurements."""
     Phi, Y, _ = measured(Phi, train, test.X)
-    return metric(train, find(train.X @ Phi.T, Y)[:, 0], test)
+    return metric(train, faiss_nearest(train.X @ Phi.T, Y)[:, 0], test)
 
 
 def error_rate(train, nearest, test):
@@ -80,25 +80,25 @@ def nmse(train, nearest, test):
     return np.vdot(errors, errors).real / np.vdot(centred, centred).real
 
 
-def recall(find, Phi, train, test):
+def recall(Phi, train, test):
     Phi, Y, _ = measured(Phi, train, test.X)
-    found = find(train.X @ Phi.T, Y)
-    true = find(train.X, test.X)
+    found = faiss_nearest(train.X @ Phi.T, Y, NEIGHBOURS)
+    true = faiss_nearest(train.X, test.X, NEIGHBOURS)
     return np.mean((found[:, :, None] == true[:, None]).any(axis=2))
 
 
-def scripts(kind):
-    """Return by name the scripts for a task: functions of the matrix and the signals."""
-    if kind in ("distortion", "detect"):
-        return {"NumPy": distortion if kind == "distortion" else detect}
-    if kind == "retrieve":
-        return {name: partial(recall, find) for name, find in searches(NEIGHBOURS).items()}
-    metric = {"classify": error_rate, "estimate": squared_error, "reconstruct": nmse}[kind]
-    return {name: partial(by_nearest, metric, find) for name, find in searches().items()}
+#: For each task, the name of a script and its function of the matrix and the signals.
+SCRIPTS = {
+    "distortion": ("NumPy", distortion),
+    "detect": ("NumPy", detect),
+    "classify": ("faiss", partial(by_nearest, error_rate)),
+    "estimate": ("faiss", partial(by_nearest, squared_error)),
+    "reconstruct": ("faiss", partial(by_nearest, nmse)),
+    "retrieve": ("faiss", recall),
+}
 
 
-@job("task", "distortion", "detect", "classify", inputs=["ECG", "radar"])
-@job("task", "estimate", "reconstruct", "retrieve", inputs=["ECG"])
+@job("task", *SCRIPTS, inputs=["ECG"])
 def on_data(kind, name, scale):
     half = round(1000 * scale)
     X, labels = labelled(name, 2 * half)
@@ -110,11 +110,12 @@ def on_data(kind, name, scale):
     task = registered("task")[kind](**{"solver": ManifoldSolver()} if "solver" in keys else keys)
     noise = {"snr_db": SNR_DB} if task.uses_noise else {}
     signal = from_file(X) | dict.fromkeys(["labels", "parameters"], saved(labels, "y"))
-    searches_all_pairs = kind not in ("distortion", "detect")
+    peer, script = SCRIPTS[kind]
+    searches_all_pairs = peer == "faiss"
     return Case(
         shape(X),
         lambda: score(task, Sensor(model, train, Phi, Noise(**noise)), test, partners=train),
-        {peer: partial(script, Phi, train, test) for peer, script in scripts(kind).items()},
+        {peer: partial(script, Phi, train, test)},
         study(signal, M, {"kind": kind} | keys, train=half, trials=half, noise=noise),
         error=float,
         growth=100 if searches_all_pairs else 10,
