@@ -97,9 +97,12 @@ def grow(make):
     scale = 1
     while True:
         inputs, case = peak_megabytes(lambda scale=scale: make(scale))
-        arrays, _ = peak_megabytes(case.ours)
+        # No answer is kept during the next call, which would then pay for fresh pages.
+        arrays = peak_megabytes(case.ours)[0]
         wait_for_blas()
-        seconds, answer = clock(case.ours, repeats=2)
+        first_seconds = clock(case.ours)[0]
+        seconds, answer = clock(case.ours)
+        seconds = min(seconds, first_seconds)
         # Aim above the least time, so that one more step is rarely needed.
         wanted = (1.3 * LEAST_SECONDS / seconds) ** (1 / math.log10(case.growth))
         room = MOST_MEGABYTES / (inputs + arrays)

@@ -1,8 +1,12 @@
-"""Start-up: commands in a new process, on small and large inputs, beside the usual imports."""
+"""Start-up: commands in a new process, on small and large inputs, beside the usual imports.
+
+Words on the command line, such as run or design, choose the commands that start with them.
+"""
 
 import compileall
 import contextlib
 import itertools
+import sys
 import tempfile
 from pathlib import Path
 
@@ -46,5 +50,7 @@ with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
     np.save("large.npy", np.random.default_rng(0).random((20_000, 784)))
     header("command", "seconds", "yardstick", "seconds", "ratio")
     for words, code in CASES.items():
+        if sys.argv[1:] and words.split()[0] not in sys.argv[1:]:
+            continue
         seconds, yardstick = race(words, code)
         row(f"`cssim {words}`", seconds, f"`{code}`", yardstick, seconds / yardstick)
