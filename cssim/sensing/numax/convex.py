@@ -7,7 +7,6 @@ from cssim.core.validation import Array
 from cssim.secants.candidates import Candidates
 from cssim.secants.constraints import Constraints
 from cssim.sensing.numax.admm import ADMMProgramme
-from cssim.sensing.numax.boosting import NeighborTask
 from cssim.sensing.numax.factored import FactoredProgramme
 from cssim.sensing.numax.options import Convex
 from cssim.sensing.numax.training import Design, TrainingSecants
@@ -30,12 +29,11 @@ def convex_optimum(
 ) -> tuple[Solution, Candidates]:
     """Return the optimum, and the secants that the solver found near their limits."""
     data.constraints.require_room(options.delta, allow_equal=False)
-    task = NeighborTask(data) if options.boost else None
     solution, candidates = _solve(data, data.constraints, data.start, options, deadline)
     for _ in range(options.boost):
-        if task is None or solution.failure:
+        if solution.failure:
             break
-        tighter = task.tighten(candidates.constraints, solution.W)
+        tighter = data.task.tighten(candidates.constraints, solution.W)
         solution, candidates = _solve(data, tighter, solution.W, options, deadline)
     return solution, candidates
 

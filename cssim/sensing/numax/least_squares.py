@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from cssim.core.linalg import trace_of
 from cssim.core.validation import Array
 from cssim.sensing.numax.options import LeastSquares
 from cssim.sensing.numax.training import Design, TrainingSecants
@@ -9,8 +10,10 @@ from cssim.sensing.optim.deadline import Deadline
 from cssim.sensing.optim.lbfgs import BandPenalty, best_multiple, minimise
 from cssim.sensing.optim.multipliers import Solution
 
-#: The weights tau of the trace that are tried, in this order, each for a few steps.
-_TRACE_WEIGHTS = (1e-3, 1e-4, 1e-5, 1e-6)
+#: The heaviest weight tau of the trace, which fits on classes always use.
+_HEAVIEST = 1e-3
+#: Otherwise tau then falls tenfold at a time, for at most this many trials of a few steps.
+_MOST_TRIALS = 6
 _TRIAL_STEPS = 15
 #: A lighter weight is taken only if it lowers the validation score to this share.
 _IMPROVEMENT = 0.97
@@ -40,11 +43,15 @@ def least_squares(data: TrainingSecants, M: int, deadline: Deadline) -> Solution
     if data.start is not None:
         W = np.hstack([data.start[:, :M], _FILLER_LENGTH * W[:, data.start.shape[1] :]])
     W = best_multiple(sample.loss, W)
+    tau = _HEAVIEST
+    if data.labels is None:
+        # A trace term above the start's loss would shrink useful rows to zero, from where the
+        # descent cannot bring them back.
+        tau = min(tau, sample.loss.value(W) / trace_of(W))
     if sample.split:
-        W, tau, trials = _choose_trace_weight(*sample.split, W, deadline)
+        W, tau, trials = _choose_trace_weight(*sample.split, W, tau, deadline)
         steps = _STEPS_AFTER_TRIALS
     else:
-        tau = _TRACE_WEIGHTS[0]
         trials = 0
         steps = _STEPS_WITHOUT_TRIALS
     if not deadline.reason_to_stop():
@@ -55,17 +62,17 @@ def least_squares(data: TrainingSecants, M: int, deadline: Deadline) -> Solution
 
 
 def _choose_trace_weight(
-    training: BandPenalty, validation: BandPenalty, W: Array, deadline: Deadline
+    training: BandPenalty, validation: BandPenalty, W: Array, heaviest: float, deadline: Deadline
 ) -> tuple[Array, float, int]:
     """Lower the trace's weight while that pays; return the factor, the weight and the trials made.
 
     The score is the validation loss times the fourth root of the trace, so a design that amplifies
     noise has to earn it.
     """
-    best_tau = _TRACE_WEIGHTS[0]
+    best_tau = heaviest
     best_score = np.inf
     trials = 0
-    for tau in _TRACE_WEIGHTS:
+    for tau in heaviest * 0.1 ** np.arange(_MOST_TRIALS):
         trials += 1
         trial = best_multiple(training, minimise(training, W, tau, _TRIAL_STEPS))
         score = validation.value(trial) * float(np.linalg.norm(trial)) ** 0.5

@@ -15,12 +15,12 @@ from cssim.secants.certificate import Certificate, audit
 from cssim.secants.constraints import Constraints, check_bounds, check_weights, count_inseparable
 from cssim.secants.frame import Frame
 from cssim.secants.scan import Scanner
-from cssim.secants.selection import Selection
+from cssim.secants.selection import Selection, class_indices
+from cssim.sensing.numax.neighbor_task import NeighborTask
 from cssim.sensing.numax.sample import Sample
+from cssim.sensing.optim.matrix_loss import SAMPLE_SIZE
 from cssim.sensing.optim.multipliers import Solution, principal_columns
 
-#: By default a fit to M rows minimises its loss on a sample of this many pairs.
-_SAMPLE_SIZE = 100_000
 #: Beyond this many points, auditing all pairs would take far longer than such a fit itself.
 _MOST_POINTS_AUDITED = 20_000
 
@@ -83,6 +83,7 @@ class TrainingSecants:
         self.scanner = Scanner(self.frame, self.labels)
         self.is_prescribed = selection.kind == "given" or weights is not None or bounds is not None
         self._rng = make_rng(random_state)
+        self._random_state = random_state
         self.constraints = Constraints.of_kind(selection.kind, self.labels)
         if self.is_prescribed or not selection.is_whole(fixed_rows):
             self.constraints = self._list_pairs(fixed_rows, weights, bounds)
@@ -120,11 +121,25 @@ class TrainingSecants:
         """The secants on which a fit to M rows is trained: the listed ones, or a sample of all."""
         listed = self.constraints
         if listed.all_pairs:
-            pairs, _ = self.selection.choose(self.frame, self.labels, self._rng, _SAMPLE_SIZE, True)
+            pairs, _ = self.selection.choose(self.frame, self.labels, self._rng, SAMPLE_SIZE, True)
             listed = listed.only(pairs)
         listed.require_room(0.0, allow_equal=True)
         # With classes, the heaviest trace term is kept, as it protects a classifier from noise.
         return Sample(self.frame, listed, self._rng, validate=self.labels is None)
+
+    @cached_property
+    def task(self) -> NeighborTask:
+        """What boosting serves: classification given labels, but retrieval on "neighbors" pairs."""
+        labels = self.labels
+        if self.y is not None and self.selection.kind in ("all", "given"):
+            labels = class_indices(self.y, len(self.frame), "boost")
+        members = self.frame.distinct_in_class(labels)
+        return NeighborTask(self.frame, labels, self.selection.n_neighbors, members)
+
+    @cached_property
+    def task_splits(self) -> list[NeighborTask]:
+        """The task on parts of the points, each with spare ones to score a design on."""
+        return self.task.splits(make_rng(self._random_state, "split"))
 
     def certify_within_delta(
         self, solution: Solution, candidates: Candidates, gain: float | None = None

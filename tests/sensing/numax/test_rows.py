@@ -8,7 +8,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import cssim
 from cssim import NuMax
-from cssim.sensing.numax._kernels import vote_derivatives
+from cssim.sensing.optim._vote_kernels import vote_derivatives
 
 pytestmark = pytest.mark.filterwarnings("error::cssim.DesignWarning")
 
@@ -180,3 +180,44 @@ def test_a_worst_case_fit_on_noise_does_not_cycle(N):
     """L-BFGS-B on a 128-norm of all the distortions reaches 0.42, and least squares about 0.8."""
     X = np.random.default_rng(0).standard_normal((150, N))
     assert NuMax(n_components=12, objective="worst").fit(X).certificate_.distortion < 0.44
+
+
+@pytest.mark.parametrize("M", [32, 48, 64])
+def test_more_rows_keep_helping_retrieval(digits, M):
+    X = digits[0] + np.random.default_rng(0).random(digits[0].shape) / 10
+    base, queries = X[:700], X[700:1100]
+    true = cssim.nearest(base, queries, 5)[0]
+
+    def recall(design):
+        found = cssim.nearest(design.transform(base), design.transform(queries), 5)[0]
+        return (found[:, :, None] == true[:, None]).sum() / true.size
+
+    ours = recall(NuMax(n_components=M, pairs="neighbors").fit(base))
+    assert ours >= recall(cssim.PCA(M, on="points").fit(base)) - 0.003
+    assert M < 64 or ours == 1
+
+
+def test_boosting_stops_where_it_would_only_learn_noise():
+    rng = np.random.default_rng(0)
+    y = np.arange(1150) % 2
+    X = rng.standard_normal((1150, 300))
+    X[:, 0] = 4 * rng.standard_normal(1150)
+    X[:, 1] = 3 * (2 * y - 1) * np.sign(X[:, 0]) + rng.standard_normal(1150)
+
+    def accuracy(designer):
+        Y = designer.fit(X[:150], y[:150]).transform(X)
+        return KNeighborsClassifier(1).fit(Y[:150], y[:150]).score(Y[150:], y[150:])
+
+    assert accuracy(NuMax(n_components=2, pairs="directional")) >= (
+        accuracy(cssim.PCA(2, on="points")) - 0.01
+    )
+
+
+def test_more_rows_keep_lowering_the_distortion():
+    train, test, rows = cssim.Disk().sample(600), cssim.Disk().sample(300, 1), [60, 100]
+    ours, pca = (
+        [cssim.distortion(design, test).mean for design in designer.sweep(train, rows=rows)]
+        for designer in (NuMax(), cssim.PCA(rescale=True))
+    )
+    assert ours[1] < 0.4 * ours[0]
+    assert ours[1] < 0.6 * pca[1]

@@ -1,4 +1,4 @@
-"""The loop of the boosted fit."""
+"""The loop of a soft nearest-neighbour vote."""
 
 import numpy as np
 
@@ -17,7 +17,7 @@ def vote_derivatives(
     find_all: bool,
     out: Array,
 ) -> tuple[float, float]:
-    """Return the first and second derivative in t of the loss of a `boosting.Vote`.
+    """Return the first and second derivative in t of the loss of a `vote.Vote`.
 
     The candidates' squared distances are ``distances + 2 t cross + t^2 square``, and those of point
     i begin at ``starts[i]``. `out` is set to the loss's derivative in each of those distances,
