@@ -31,7 +31,7 @@ NOISE = 0.01
 PENALTY = 0.03
 LEAST_SECONDS = 0.1
 #: No batch is smaller, as a Gram matrix alone could fill the time.
-FEWEST_SIGNALS = 250
+FEWEST_SIGNALS = 500
 
 
 def problem(M, K, sparsity, n, field=float, coherent=False):
@@ -60,7 +60,7 @@ def long_batch(solve, Y, fewest):
     n = fewest
     while True:
         batch = np.resize(Y, (n, Y.shape[1]))
-        seconds = clock(partial(solve, batch))[0]
+        seconds = clock(partial(solve, batch), 2)[0]
         if seconds >= LEAST_SECONDS:
             return batch
         n = math.ceil(n * 1.3 * LEAST_SECONDS / seconds)

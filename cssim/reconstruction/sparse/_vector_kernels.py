@@ -86,9 +86,13 @@ def add_rows(
 ) -> None:
     """Add ``scale * weights[:count] @ rows[which[:count]]`` to `out`.
 
-    The solvers spend most of their time here. Four rows are added in each pass over `out`.
+    The solvers spend most of their time here. Four rows are added in each pass over `out`. A
+    solver calls it again and again with one more row, so the rows are taken backwards when their
+    count is odd: each call then starts with those that the last one left in the cache.
     """
-    for place in range(0, count, 4):
+    last_group = (count - 1) // 4 * 4
+    for done in range(0, count, 4):
+        place = last_group - done if count % 2 else done
         i0, w0 = _term(which, weights, place, count, scale)
         i1, w1 = _term(which, weights, place + 1, count, scale)
         i2, w2 = _term(which, weights, place + 2, count, scale)
