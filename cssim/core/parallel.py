@@ -16,10 +16,10 @@ from typing import Any, TypeVar
 
 import joblib
 import scipy.linalg  # noqa: F401  (loads the BLAS that Numba calls, so that it is limited too)
-from numba.core.compiler_lock import global_compiler_lock
+from numba.core import event
 from threadpoolctl import ThreadpoolController
 
-from cssim.core.forking import ForkSafeLock, after_fork, hold_during_fork  # noqa: F401
+from cssim.core.forking import after_fork, hold_during_fork
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -172,7 +172,24 @@ def serial_blas() -> _SerialBlas:
     return _serial_blas
 
 
+class _InCompiler(event.Listener):
+    """Holds a lock while a thread is inside Numba's compiler.
+
+    A fork waits for that lock, because a child that is born meanwhile could never compile.
+    """
+
+    lock = threading.RLock()
+
+    def on_start(self, _: Any) -> None:
+        self.lock.acquire()
+
+    def on_end(self, _: Any) -> None:
+        with suppress(RuntimeError):  # The compiler was entered before this module was imported.
+            self.lock.release()
+
+
+event.register("numba:compiler_lock", _InCompiler())
 hold_during_fork(_serial_blas.lock)
-hold_during_fork(global_compiler_lock)  # A child could never compile if another thread had it.
+hold_during_fork(_InCompiler.lock)
 after_fork(_serial_blas.forget_other_threads)
 after_fork(_thread_pool.cache_clear)
