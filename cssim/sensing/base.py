@@ -20,6 +20,7 @@ from cssim.core.parallel import serial_blas
 from cssim.core.rows import equal_rows, row_digests
 from cssim.core.validation import Array, as_rows
 from cssim.sensing.design_file import save_design
+from cssim.sensing.large_input import as_stored, multiply
 
 #: A design remembers at most this many of its training signals, in 32 kB.
 _MOST_DIGESTS = 4096
@@ -106,9 +107,34 @@ class Designer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator,
         return list(map(self.fitter(X, y), rows))
 
     def transform(self, X: ArrayLike) -> Array:
-        """Measure (n, N) signals: return ``X @ components_.T``, (n, M). Nothing is centred."""
+        """Measure (n, N) signals: return ``X @ components_.T``, (n, M). Nothing is centred.
+
+        X is not copied: a sparse matrix stays sparse, and a memory-mapped file is read in blocks.
+        The result is dense, and in single precision if X is.
+        """
         check_is_fitted(self, "components_")
-        return self._validate(X, reset=False) @ self.components_.T
+        return multiply(self._stored_signals(X, reset=False), self.components_)
+
+    def inverse_transform(self, Y: ArrayLike) -> Array:
+        """Return the (n, N) signals of least energy that have the (n, M) measurements Y.
+
+        This uses the matrix alone. A decoder that knows the signals, such as
+        `cssim.MixtureDecoder`, recovers them far better.
+        """
+        check_is_fitted(self, "components_")
+        measurements = as_stored(Y, "Y")
+        if measurements.shape[1] != self.n_components_:
+            raise InputError(
+                f"Y has {measurements.shape[1]} measurements of each signal, "
+                f"but the design has {self.n_components_} rows"
+            )
+        return multiply(measurements, np.linalg.pinv(self.components_), "Y")
+
+    @property
+    def n_components_(self) -> int:
+        """The number of rows M that the fit arrived at."""
+        check_is_fitted(self, "components_")
+        return len(self.components_)
 
     def save(self, path: str | PathLike[str], shape: tuple[int, ...] | None = None) -> None:
         """Write the design, in the format that the suffix names.
@@ -140,21 +166,27 @@ class Designer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator,
         """Return the digests of the training signals, or None if those are not known."""
         return getattr(self, "training_digests_", None)
 
-    def _validate(self, X: ArrayLike, reset: bool = True) -> Array:
-        """Return X as clean rows.
+    def _validate(self, X: ArrayLike) -> Array:
+        """Return training data as clean rows, and record its width, column names and digests."""
+        signals = self._stored_signals(X, reset=True)
+        rows = self._training_rows(signals)
+        if self.is_learned:
+            self.training_digests_ = _training_digests(rows)
+        return rows
 
-        With `reset`, X is the training data, and its width, column names and digests are recorded.
-        Otherwise it must have the width and the column names of the training data.
-        """
-        rows = as_rows(X)
-        named = X if hasattr(X, "columns") else rows
+    def _stored_signals(self, X: ArrayLike, reset: bool) -> Any:
+        """Return X without copying it, and record (`reset`) or check its width and column names."""
+        signals = as_stored(X)
+        named = X if hasattr(X, "columns") else signals
         try:
             validate_data(self, named, reset=reset, skip_check_array=True)
         except (TypeError, ValueError) as error:
             raise InputError(str(error)) from None
-        if reset and self.is_learned:
-            self.training_digests_ = _training_digests(rows)
-        return rows
+        return signals
+
+    def _training_rows(self, signals: Any) -> Array:
+        """Return the stored signals that the fit needs, as clean rows. By default it needs all."""
+        return as_rows(signals)
 
     def _n_rows(self, N: int) -> int:
         """Return the checked number of rows M: ``n_components``, or N if that is None."""
@@ -193,6 +225,7 @@ class Designer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator,
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
 

@@ -14,11 +14,12 @@ from cssim.core.errors import DesignWarning, InputError, ParameterWarning
 from cssim.core.linalg import unit_rows
 from cssim.core.parallel import serial_blas
 from cssim.core.registry import register
-from cssim.core.validation import Array
+from cssim.core.validation import Array, as_rows, make_rng
 from cssim.secants.certificate import Certificate
 from cssim.secants.constraints import LISTED
 from cssim.secants.selection import PairKind, Sampling, Selection
 from cssim.sensing.base import PreparedDesigner
+from cssim.sensing.large_input import sample_rows
 from cssim.sensing.numax.boosting import fit_boosted
 from cssim.sensing.numax.convex import fit_convex
 from cssim.sensing.numax.fewest_rows import fit_fewest_rows
@@ -39,6 +40,9 @@ from cssim.sensing.optim.deadline import Deadline
 _DEFAULT_DELTA = 0.2
 #: The rounds of boosting that a rank-limited fit takes by default, on pairs that name a task.
 _DEFAULT_BOOST = 6
+#: A plain rank-limited fit draws its pairs from at most this many signals, unless `n_pairs` is
+#: larger. With the default sample that is four pairs at each signal, so more would add little.
+_MOST_SIGNALS = 50_000
 
 _FIT_FUNCTIONS: dict[type, Callable[[TrainingSecants, Any, Deadline], Design]] = {
     Convex: fit_convex,
@@ -235,7 +239,8 @@ class NuMax(PreparedDesigner):
         -------
         self
         """
-        secants = self._validate(V)
+        self._validate(V)
+        secants = as_rows(V)  # All of them, where a fit on as many signals would take a sample.
         S, N = secants.shape
         if self._selection().kind != "all" or self.boost:
             raise InputError("given secants have no points, so pairs and boost do not apply")
@@ -274,6 +279,17 @@ class NuMax(PreparedDesigner):
         if rounds is None and self._selection().kind in ("directional", "neighbors"):
             rounds = _DEFAULT_BOOST
         return Boosted(self.n_components, rounds) if rounds else LeastSquares(self.n_components)
+
+    def _training_rows(self, signals: Any) -> Array:
+        """Read only a sample of very many signals, if the fit uses only a sample of pairs."""
+        selection = self._selection()
+        is_uniform = selection.kind == "all" and selection.sampling != "nearest"
+        is_plain = self.weights is None and self.bounds is None
+        count = max(_MOST_SIGNALS, self.n_pairs or 0)
+        can_sample = is_uniform and is_plain and isinstance(self._options(), LeastSquares)
+        if can_sample and signals.shape[0] > count:
+            return sample_rows(signals, count, make_rng(self.random_state, "signals"))
+        return as_rows(signals)
 
     def _prepare(self, X: Array, y: ArrayLike | None) -> Callable[["NuMax"], Design]:
         return self._prepare_pairs(X, y, self._selection())
