@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 
+from cssim.acquisition.operators import as_operator, dense
 from cssim.core.bounds import Count, check
 from cssim.core.errors import InputError
 from cssim.core.linalg import as_real
 from cssim.core.parallel import serial_blas
-from cssim.core.validation import Array, as_matrix, as_rows, make_rng
+from cssim.core.validation import Array, as_rows, make_rng
 from cssim.inference.whitener import Whitener
 from cssim.priors.blend import blend_weights
 from cssim.priors.learning import MAX_COMPONENTS, MixturePrior, Split, learn_prior
@@ -19,7 +20,7 @@ from cssim.priors.posterior import Posterior, RowSpace
 from cssim.signals.base import Samples
 
 #: A mixture is too sure of a class, and more so with more measurements. The classifier therefore
-#: chooses among these temperatures: probabilities are raised to the power 1 / temperature.
+#: chooses among these temperatures: likelihoods are raised to the power 1 / temperature.
 _TEMPERATURES = np.array([1.0, 2.5, 6.0, 15.0])
 
 
@@ -47,7 +48,7 @@ class MixtureEstimator(BaseEstimator):
         return learn_prior(signals, y, starts, max_components)
 
     def _whitener_for(self, n_real_features: int, is_complex: bool) -> Whitener:
-        Phi = as_matrix(self.Phi)
+        Phi = dense(as_operator(self.Phi))
         N = n_real_features // 2 if is_complex else n_real_features
         if Phi.shape[1] != N:
             raise InputError(f"the signals have length {N}, but Phi has {Phi.shape[1]} columns")
@@ -64,7 +65,7 @@ class MixtureEstimator(BaseEstimator):
         self._whitener = self._whitener_for(len(prior.family.frame.mean), prior.is_complex)
         # Each column of Phi is the measurement of one feature, and 1j times it that of the
         # feature's imaginary part.
-        columns = as_matrix(self.Phi).T
+        columns = dense(self._whitener.Phi).T
         if prior.is_complex:
             columns = np.stack([columns, 1j * columns], axis=1).reshape(2 * len(columns), -1)
         matrix = self._whitener(np.ascontiguousarray(columns)).T
@@ -81,13 +82,14 @@ class MixtureEstimator(BaseEstimator):
         rng = make_rng(0, "probe")
         return [(split, self._space.measure(split.X, rng)) for split in prior.splits]
 
-    def _keep(self, prior: MixturePrior, weights: Array, known: list[Posterior]) -> None:
-        """Keep the mixtures with positive weight. `known` posteriors are not computed again."""
-        frame, mixtures = prior.family
-        ready = {id(posterior.mixture): posterior for posterior in known}
+    def _keep(self, prior: MixturePrior, weights: Array, last: list[Posterior]) -> None:
+        """Keep the mixtures with positive weight. `last` are the posteriors of the last split."""
         self._used = np.flatnonzero(weights)
-        used = [mixtures[k] for k in self._used]
-        self._posteriors = [ready.get(id(m)) or Posterior(frame, m, self._space) for m in used]
+        used = [prior.family.mixtures[k] for k in self._used]
+        if prior.splits and prior.splits[-1].family is prior.family:
+            self._posteriors = [last[k] for k in self._used]
+        else:
+            self._posteriors = prior.family.posteriors(self._space, self._used)
         self.weights_ = weights[self._used]
         self.n_components_ = np.array([len(mixture.weights) for mixture in used])
         self.ranks_ = np.array([mixture.rank for mixture in used])
@@ -108,10 +110,12 @@ class MixtureClassifier(ClassifierMixin, MixtureEstimator):
 
     Parameters
     ----------
-    Phi : array_like of shape (M, N), or a fitted design
+    Phi : array_like of shape (M, N), a fitted design, or an operator
         The matrix that made the measurements, at the scale at which it made them.
-    noise_variance, signal_noise_variance : float
-        Of an entry of w and of e.
+    noise_variance : float, array_like of shape (M,), or NoiseCovariance
+        The variance of each entry of w; or a sensor's ``covariance``, which describes e too.
+    signal_noise_variance : float
+        The variance of an entry of e.
     max_components : int
         About the most components of a mixture. Fewer are quicker to learn and to apply.
 
@@ -158,9 +162,9 @@ class MixtureClassifier(ClassifierMixin, MixtureEstimator):
         weights = np.zeros((len(prior.family.mixtures), len(_TEMPERATURES)))
         errors = []
         posteriors = []
-        for ((frame, mixtures), _, classes), Y in self._spare_measurements(prior):
-            posteriors = [Posterior(frame, mixture, self._space) for mixture in mixtures[1:]]
-            answers = [each.class_probabilities(Y, n_classes, _TEMPERATURES) for each in posteriors]
+        for (family, _, classes), Y in self._spare_measurements(prior):
+            posteriors = family.posteriors(self._space)
+            answers = [p.class_probabilities(Y, n_classes, _TEMPERATURES) for p in posteriors[1:]]
             truth = np.equal.outer(classes, np.arange(n_classes)).astype(float)
             errors.append(np.concatenate(answers) - truth)
         if errors:

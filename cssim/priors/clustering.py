@@ -13,14 +13,16 @@ from cssim.core.linalg import product, squared_norms
 from cssim.core.parallel import blocks, thread_map
 from cssim.core.validation import Array
 
-#: k-means only starts EM off, so it takes few steps, on this many points for each centre.
-_K_MEANS_STEPS = 6
+#: k-means takes this many steps, on a sample of this many points or of this many for each centre.
+#: With 6 steps, rare shapes of an ECG got too few centres, and EM did not repair that.
+_K_MEANS_STEPS = 20
+_K_MEANS_POINTS = 8000
 _POINTS_PER_CENTRE = 40
 #: A round of EM lets a point move to this many groups, those most like its own.
 _CANDIDATES = 12
 #: A covariance is estimated as if its group had this many more points with the pooled variances.
 #: That keeps it invertible in a group with fewer points than dimensions.
-_PSEUDO_POINTS = 8
+_PSEUDO_POINTS = 4
 #: EM stops once a round moves less than this share of the points.
 _SETTLED = 0.01
 
@@ -60,10 +62,14 @@ def renumber(labels: Array) -> Array:
 
 def k_means(Z: Array, n_groups: int, rng: np.random.Generator) -> Array:
     """Return the (n,) labels of a rough k-means of (n, d) points, in at most `n_groups` groups."""
-    sample = Z[rng.permutation(len(Z))[: _POINTS_PER_CENTRE * n_groups]]
+    sample = Z[rng.permutation(len(Z))[: max(_K_MEANS_POINTS, _POINTS_PER_CENTRE * n_groups)]]
     centres = sample[:n_groups]
+    labels = np.full(len(sample), -1)
     for _ in range(_K_MEANS_STEPS):
+        before = labels
         labels = renumber(_nearest_centres(sample, centres))
+        if np.array_equal(labels, before):
+            break
         shares = (1 / np.bincount(labels)[labels]).astype(Z.dtype)
         centres = csr_array((shares, (labels, np.arange(len(sample))))) @ sample
     return renumber(_nearest_centres(Z, centres))

@@ -1,6 +1,6 @@
 """Learning mixtures of several sizes from training signals, with no sensing matrix in sight."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any, NamedTuple
 
@@ -14,7 +14,7 @@ from cssim.core.progress import logger
 from cssim.core.validation import Array, as_labels, as_rows, make_rng
 from cssim.priors.frame import LEAST_VARIANCE, Frame, principal_frame
 from cssim.priors.mixture import Mixture, fit_mixture, one_for_each, single_gaussian
-from cssim.priors.posterior import Posterior, RowSpace
+from cssim.priors.posterior import MeasuredFrame, Posterior, RowSpace
 from cssim.signals.spare import spare_split
 
 #: The default limit on a mixture's size, which bounds the time of decoding and the prior's storage.
@@ -33,21 +33,23 @@ _MAX_FACTORS = 2**15
 #: A component without factors costs little, so up to this many times `max_components` signals also
 #: get a mixture with a component on each.
 _EACH_SIGNAL_ALLOWANCE = 4
-#: The values of `Mixture.smoothing` to choose from; the search starts in the middle.
+#: The smoothings to choose from (see `Mixture.simplified`); the search starts in the middle.
 _SMOOTHINGS = (0.0016, 0.006, 0.025, 0.1, 0.4, 1.6, 6.4)
 #: Rank and smoothing are chosen by the error under Gaussian matrices with these numbers of rows, on
-#: this many spare signals of a split. The rank is halved while that costs under `_RANK_TOLERANCE`.
+#: this many spare signals of a split. The rank is halved until the error has risen by the
+#: share `_HOPELESS`, and the lowest rank within `_RANK_TOLERANCE` of the best is kept.
 _PROBE_ROWS = (12, 64)
 _PROBE_SIGNALS = 256
+_HOPELESS = 0.05
 _RANK_TOLERANCE = 0.005
 
 #: From this many signals on, a twentieth is set aside for good. Fewer signals are split several
 #: times, a fifth aside, until about `_ENOUGH_SPARE` were spare, and are then all learned from.
 _PLENTY = 10_000
-_ENOUGH_SPARE = 300
+_ENOUGH_SPARE = 200
 _MAX_SPLITS = 5
 #: Every matrix decodes the spare signals, so only this many are kept.
-_MAX_SPARE = 1000
+_MAX_SPARE = 500
 
 _FORMAT = 1
 
@@ -57,6 +59,12 @@ class Family(NamedTuple):
 
     frame: Frame
     mixtures: list[Mixture]
+
+    def posteriors(self, space: RowSpace, chosen: Iterable[int] | None = None) -> list[Posterior]:
+        """Return the posteriors of all the mixtures, or of the `chosen` ones, for one matrix."""
+        measured = MeasuredFrame(self.frame, space)
+        chosen = range(len(self.mixtures)) if chosen is None else chosen
+        return [Posterior(measured, self.mixtures[k]) for k in chosen]
 
 
 class Split(NamedTuple):
@@ -246,7 +254,9 @@ def _choose_settings(splits: list[Split], k: int) -> tuple[int, float]:
             spare = X[:_PROBE_SIGNALS]
             for p, probe in enumerate(probes):
                 Y = probe.measure(spare, rng)
-                estimates = Posterior(frame, mixture, probe).mean(Y, TEMPERATURE)
+                measured = MeasuredFrame(frame, probe)
+                estimate = Posterior(measured, mixture).estimate(Y, TEMPERATURE)
+                estimates = measured.signals([estimate], np.ones(1))
                 errors[p] += squared_norms((estimates - spare) / frame.scale).mean()
         return float(np.log(errors).mean())
 
@@ -262,7 +272,11 @@ def _choose_settings(splits: list[Split], k: int) -> tuple[int, float]:
             place += step
         if place != start:
             break
-    while rank and (error := log_error(rank // 2, place)) < least + _RANK_TOLERANCE:
-        least = min(least, error)
+
+    # The error need not rise steadily as the rank falls, so a slight rise does not end the search.
+    errors = {rank: least}
+    while rank and errors[rank] < min(errors.values()) + _HOPELESS:
         rank //= 2
-    return rank, _SMOOTHINGS[place]
+        errors[rank] = log_error(rank, place)
+    allowed = min(errors.values()) + _RANK_TOLERANCE
+    return min(rank for rank, error in errors.items() if error < allowed), _SMOOTHINGS[place]

@@ -11,9 +11,9 @@ from cssim.core.rows import equal_rows
 from cssim.core.validation import Array
 from cssim.priors.clustering import hard_em, k_means, members, renumber
 
-#: Signals are grouped by this many leading principal coordinates. On MNIST and on an ECG, half or
-#: twice as many gave larger errors.
-_GROUPING_DIMENSIONS = 40
+#: Signals are grouped by this many leading principal coordinates. On MNIST and on an ECG, from 24
+#: to 64 gave nearly equal errors, and the time of EM grows with the square.
+_GROUPING_DIMENSIONS = 32
 _EM_ROUNDS = 8
 #: A signal counts towards up to this many components, by its probabilities in them raised to the
 #: power 1 / `_SHARING_TEMPERATURE`. Neighbouring components then overlap, and each has more signals
@@ -39,35 +39,34 @@ class Mixture:
     means : ndarray of shape (K, d)
     factors : ndarray of shape (K, r, d)
         Each component's principal axes, times their standard deviations, the strongest first.
+    floor : ndarray of shape (d,)
     spread : ndarray of shape (d,)
         The variance of the signals about their components' means.
-    smoothing : float
-        The share of `spread` that is added to the floor. New signals stray further from a
-        component than those from which it was learned, and the more so the fewer those were.
     """
 
     weights: Array
     classes: Array
     means: Array
     factors: Array
+    floor: Array
     spread: Array
-    smoothing: float = 0.0
 
     @property
     def rank(self) -> int:
         """The number r of factors of a component."""
         return int(self.factors.shape[1])
 
-    @property
-    def floor(self) -> Array:
-        """The (d,) variances that the factors leave unexplained, plus the smoothing."""
-        explained = self.weights @ np.einsum("krd,krd->kd", self.factors, self.factors)
-        return np.maximum(self.spread - explained, 0) + self.smoothing * self.spread
-
     def simplified(self, rank: int, smoothing: float) -> "Mixture":
-        """Return this mixture with at most `rank` factors and another smoothing."""
+        """Return this mixture with at most `rank` factors, and the floor to go with them.
+
+        The floor is what the factors leave unexplained, plus `smoothing` times the spread. New
+        signals stray further from a component than those from which it was learned, and the more
+        so the fewer those were.
+        """
         factors = np.ascontiguousarray(self.factors[:, :rank])
-        return replace(self, factors=factors, smoothing=smoothing)
+        explained = self.weights @ np.einsum("krd,krd->kd", factors, factors)
+        floor = np.maximum(self.spread - explained, 0) + smoothing * self.spread
+        return replace(self, factors=factors, floor=floor)
 
 
 def single_gaussian(Z: Array) -> Mixture:
@@ -75,7 +74,8 @@ def single_gaussian(Z: Array) -> Mixture:
     d = Z.shape[1]
     variances = np.einsum("nd,nd->d", Z, Z, dtype=float) / len(Z)
     origin = np.zeros((1, d), Z.dtype)
-    return Mixture(np.ones(1), np.zeros(1, int), origin, np.zeros((1, 0, d), Z.dtype), variances)
+    no_factors = np.zeros((1, 0, d), Z.dtype)
+    return Mixture(np.ones(1), np.zeros(1, int), origin, no_factors, variances, variances)
 
 
 def one_for_each(Z: Array, classes: Array) -> Mixture:
@@ -97,7 +97,7 @@ def one_for_each(Z: Array, classes: Array) -> Mixture:
 
     spread = np.sum(thread_map(squared_steps, blocks(len(distinct), 256)), axis=0) / len(distinct)
     no_factors = np.zeros((len(first), 0, Z.shape[1]), Z.dtype)
-    return Mixture(counts / len(Z), classes[first], Z[first], no_factors, spread)
+    return Mixture(counts / len(Z), classes[first], Z[first], no_factors, spread, spread)
 
 
 def fit_mixture(
@@ -144,7 +144,8 @@ def fit_mixture(
     thread_map(fit_component, range(K))
     weights = np.array([shares.sum() for _, shares in groups]) / len(Z)
     group_classes = classes[[rows[0] for rows, _ in groups]]
-    return Mixture(weights, group_classes, means, factors, weights @ variances)
+    spread = weights @ variances
+    return Mixture(weights, group_classes, means, factors, spread, spread).simplified(rank, 0)
 
 
 def _share_out(Z: Array, n_groups: int, rng: np.random.Generator) -> list[tuple[Array, Array]]:

@@ -10,6 +10,7 @@ the floor. Measurements are first whitened against the floor and the noise toget
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -69,27 +70,87 @@ class RowSpace:
         return Y + rng.standard_normal(Y.shape) if self.is_noisy else Y
 
 
+class Estimate(NamedTuple):
+    """n signals as ``along_axes @ frame.axes + along_rows @ space.rows``, in the frame's units.
+
+    The second term holds what the measurements add outside the span of the training signals.
+    """
+
+    along_axes: Array
+    along_rows: Array
+
+
+class MeasuredFrame:
+    """A frame as one matrix sees it: what the posteriors of all its mixtures share.
+
+    Attributes
+    ----------
+    rows : ndarray of shape (m, d)
+        The matrix's orthonormal rows, in the frame's coordinates.
+    noise : ndarray of shape (m,)
+        The noise's standard deviations along them, in the frame's units.
+    """
+
+    def __init__(self, frame: Frame, space: RowSpace) -> None:
+        self.frame = frame
+        self.space = space
+        self.rows = product(space.rows, frame.axes.T)
+        length = float(np.linalg.norm(frame.mean / frame.scale)) + 1
+        self.noise = space.noise(length * frame.scale) / frame.scale
+        self.offset = space.matrix @ frame.mean
+
+    @cached_property
+    def rows_outside(self) -> Array:
+        """The (m, N) parts of the rows that the frame's axes do not span."""
+        return self.space.rows - product(self.rows, self.frame.axes)
+
+    def signals(self, estimates: list[Estimate], weights: Array) -> Array:
+        """Return the (n, N) weighted sum of some estimates, in the signals' own units."""
+        pairs = list(zip(weights * self.frame.scale, estimates, strict=True))
+        X = sum(weight * each.along_axes for weight, each in pairs) @ self.frame.axes
+        X += sum(weight * each.along_rows for weight, each in pairs) @ self.space.rows
+        X += self.frame.mean
+        return X
+
+    def errors(self, estimates: list[Estimate], X: Array) -> Array:
+        """Return the (J, n, width) errors of J estimates of (n, N) signals, in the frame's units.
+
+        They are in coordinates that keep lengths and angles, and are quicker to find than signals.
+        """
+        centred = (X - self.frame.mean) / self.frame.scale
+        inside = product(centred, self.frame.axes.T)
+        outside = centred - product(inside, self.frame.axes)
+        # Outside the frame the estimates differ along m directions only. The rest of the error is
+        # the same for all, so its length is enough.
+        basis, triangle = np.linalg.qr(self.rows_outside.T)
+        reachable = outside @ basis
+        rest = np.sqrt(squared_norms(outside - reachable @ basis.T))
+        errors = [
+            np.column_stack([Z + C @ self.rows - inside, C @ triangle.T - reachable, rest])
+            for Z, C in estimates
+        ]
+        return np.stack(errors)
+
+
 class Posterior:
     """What measurements by one matrix tell about the signals of one mixture.
 
     Parameters
     ----------
-    frame : Frame
+    measured : MeasuredFrame
+        The mixture's frame, and the matrix whose (n, M) real measurements Y every method takes.
     mixture : Mixture
-    space : RowSpace
-        The matrix and its noise. Every method takes (n, M) real measurements Y by that matrix.
     """
 
-    def __init__(self, frame: Frame, mixture: Mixture, space: RowSpace) -> None:
-        self.frame = frame
+    def __init__(self, measured: MeasuredFrame, mixture: Mixture) -> None:
+        self.measured = measured
         self.mixture = mixture
-        self._floor = mixture.floor
-        self._whiten_against_floor(space)
+        self._whiten_against_floor()
         K, r, d = mixture.factors.shape
         m = len(self._matrix)
         q = min(r, m)
         self._centres = product(mixture.means, self._matrix.T)
-        self._log_peaks = np.log(mixture.weights) - squared_norms(self._centres) / 2
+        self._log_peaks = -squared_norms(self._centres) / 2
         # For a reading y with a 1 appended, `analysis[k] @ y` are q numbers. Their squares add up
         # to the part of |y - A m_k|^2 that the factors explain, and times `lift[k]` they are c.
         self._analysis = np.empty((K, q, m + 1))
@@ -97,23 +158,18 @@ class Posterior:
         if q:
             thread_map(self._factorise, blocks(K, 1 + 2**20 // (r * d)))
 
-    def _whiten_against_floor(self, space: RowSpace) -> None:
-        frame = self.frame
-        inside = product(space.rows, frame.axes.T)
-        length = np.linalg.norm(frame.mean / frame.scale) + 1
-        noise = space.noise(length * frame.scale) / frame.scale
+    def _whiten_against_floor(self) -> None:
+        measured = self.measured
+        deviations = np.sqrt(self.mixture.floor)
+        # The floor has this variance in all N directions, on top of its own along the axes.
+        outside = measured.frame.outside
         # QR of the covariance's square root loses half as many digits as its Cholesky factor would.
-        root = np.vstack(
-            [(inside * self._floor**0.5).T, np.diag((frame.outside + noise**2) ** 0.5)]
-        )
-        triangle = np.linalg.qr(root, mode="r")
+        diagonal = np.diag(np.sqrt(outside + measured.noise**2))
+        orthonormal, triangle = np.linalg.qr(np.vstack([(measured.rows * deviations).T, diagonal]))
         whitening = solve_triangular(triangle, np.eye(len(triangle)), check_finite=False)
-        self._offset = space.matrix @ frame.mean
-        self._whitening = space.reduction @ whitening / frame.scale
-        self._matrix = whitening.T @ inside
-        # The floor has the variance `frame.outside` in all N directions, on top of its own.
-        self._gain = product(self._matrix * self._floor, frame.axes)
-        self._gain += frame.outside * whitening.T @ space.rows
+        self._whitening = measured.space.reduction @ whitening / measured.frame.scale
+        self._matrix = whitening.T @ measured.rows
+        self._gain = Estimate(orthonormal[: len(deviations)].T * deviations, outside * whitening.T)
 
     def _factorise(self, part: slice) -> None:
         factors = self.mixture.factors[part]
@@ -142,10 +198,10 @@ class Posterior:
 
     def _readings(self, Y: Array) -> Array:
         """Return the whitened measurements, with a column of ones appended."""
-        return np.column_stack([(Y - self._offset) @ self._whitening, np.ones(len(Y))])
+        return np.column_stack([(Y - self.measured.offset) @ self._whitening, np.ones(len(Y))])
 
-    def log_probabilities(self, Y: Array) -> Array:
-        """Return the (K, n) log probabilities of the components, less each signal's largest."""
+    def log_likelihoods(self, Y: Array) -> Array:
+        """Return the (K, n) log likelihoods of the components, less each signal's largest."""
         readings = np.ascontiguousarray(self._readings(Y).T)
         K, q, width = self._analysis.shape
         n = len(Y)
@@ -157,40 +213,53 @@ class Posterior:
         scores -= scores.max(axis=0)
         return scores
 
+    def _probabilities(self, scores: Array, temperature: float, negligible: float) -> Array:
+        """Return the (K, n) probabilities of the components, from their `log_likelihoods`."""
+        # Below -50, products of the probabilities could be subnormal numbers, which are very slow.
+        probabilities = np.maximum(scores / temperature, -50).astype(np.float32)
+        np.exp(probabilities, out=probabilities)
+        probabilities *= self.mixture.weights.astype(np.float32)[:, None]
+        probabilities *= probabilities >= negligible * probabilities.max(axis=0)
+        probabilities /= probabilities.sum(axis=0)
+        return probabilities
+
     def class_probabilities(self, Y: Array, n_classes: int, temperatures: Array) -> Array:
         """Return the (T, n, n_classes) probabilities of the classes, at each of T temperatures."""
         membership = np.equal.outer(self.mixture.classes, np.arange(n_classes)).astype(np.float32)
 
         def classify(Y: Array) -> Array:
-            scores = self.log_probabilities(Y)
-            return np.stack([_tempered(scores, t, 0).T @ membership for t in temperatures], axis=1)
+            scores = self.log_likelihoods(Y)
+            each = [self._probabilities(scores, t, 0).T @ membership for t in temperatures]
+            return np.stack(each, axis=1)
 
         return _in_blocks(classify, Y).swapaxes(0, 1)
 
-    def mean(self, Y: Array, temperature: float = 1.0) -> Array:
-        """Return the (n, N) posterior means.
+    def estimate(self, Y: Array, temperature: float = 1.0) -> Estimate:
+        """Return the posterior means of a block of signals, for `MeasuredFrame.signals`.
 
-        The components' probabilities are raised to the power ``1 / temperature``. Above 1, that
+        The components' likelihoods are raised to the power ``1 / temperature``. Above 1, that
         allows for a mixture which fits its training signals better than it fits new ones.
         """
-        return _in_blocks(lambda Y: blended_mean([self], np.ones(1), Y, temperature), Y)
+        Z, residuals = self._mean_on_pieces(Y, temperature)
+        Z += residuals @ self._gain.along_axes
+        return Estimate(Z, residuals @ self._gain.along_rows)
 
     def _mean_on_pieces(self, Y: Array, temperature: float) -> tuple[Array, Array]:
         """Return the (n, d) mean of ``m_k + W_k' c``, and what it leaves of the whitened Y."""
         readings = self._readings(Y)
-        probabilities = _tempered(self.log_probabilities(Y), temperature, _NEGLIGIBLE)
+        probabilities = self._probabilities(self.log_likelihoods(Y), temperature, _NEGLIGIBLE)
         Z = add_estimates(
             readings, probabilities, self._analysis, self.mixture.means, self._synthesis
         ).astype(float)
         return Z, readings[:, :-1] - Z @ self._matrix.T
 
     def expected_errors(self, Y: Array, temperature: float = 1.0) -> Array:
-        """Return the (n,) expected squared distances of the signals from `mean`."""
+        """Return the (n,) expected squared distances of the signals from their `estimate`."""
         within = self._errors_within_components
 
         def add_up(Y: Array) -> Array:
             readings = self._readings(Y)
-            probabilities = _tempered(self.log_probabilities(Y), temperature, _NEGLIGIBLE)
+            probabilities = self._probabilities(self.log_likelihoods(Y), temperature, _NEGLIGIBLE)
             centre = self._mean_on_pieces(Y, temperature)[0]
             errors = within @ probabilities
             for k in np.flatnonzero(probabilities.any(axis=1)):
@@ -200,13 +269,14 @@ class Posterior:
                 errors[rows] += probabilities[k, rows] * apart
             return errors
 
-        return self.frame.scale**2 * _in_blocks(add_up, Y)
+        return self.measured.frame.scale**2 * _in_blocks(add_up, Y)
 
     @cached_property
     def _errors_within_components(self) -> Array:
         """The (K,) traces of the posterior covariances, in the frame's units."""
-        N = self._gain.shape[1]
-        floor_error = self._floor.sum() + N * self.frame.outside - (self._gain**2).sum()
+        frame = self.measured.frame
+        explained = sum(squared_norms(part).sum() for part in self._split_gain)
+        floor_error = self.mixture.floor.sum() + len(frame.mean) * frame.outside - explained
 
         def factor_error(k: int) -> float:
             factors = self.mixture.factors[k].astype(float)
@@ -226,38 +296,10 @@ class Posterior:
     @cached_property
     def _split_gain(self) -> tuple[Array, Array]:
         """The gain in the frame's coordinates, and an (m, m) root of its part outside them."""
-        inside = self._gain @ self.frame.axes.T
-        outside = self._gain - inside @ self.frame.axes
+        inside = self._gain.along_axes + self._gain.along_rows @ self.measured.rows
+        outside = self._gain.along_rows @ self.measured.rows_outside
         return inside, np.transpose(np.linalg.qr(outside.T, mode="r"))
-
-
-def blended_mean(
-    posteriors: list[Posterior], weights: Array, Y: Array, temperature: float
-) -> Array:
-    """Return the (n, N) weighted average of the means of posteriors that share a frame."""
-    frame = posteriors[0].frame
-    Z = np.zeros((len(Y), len(frame.axes)))
-    residuals = []
-    for posterior, weight in zip(posteriors, weights, strict=True):
-        on_pieces, residual = posterior._mean_on_pieces(Y, temperature)
-        Z += weight * on_pieces
-        residuals.append(weight * residual)
-    X = Z @ frame.axes
-    X += np.hstack(residuals) @ np.vstack([posterior._gain for posterior in posteriors])
-    X *= frame.scale
-    X += frame.mean
-    return X
 
 
 def _in_blocks(function: Callable[[Array], Array], Y: Array) -> Array:
     return np.concatenate(thread_map(lambda part: function(Y[part]), blocks(len(Y), BLOCK)))
-
-
-def _tempered(scores: Array, temperature: float, negligible: float) -> Array:
-    """Return (K, n) probabilities from log probabilities whose largest in each column is 0."""
-    # Below -60, products of the probabilities would be subnormal numbers, which are very slow.
-    probabilities = np.maximum(scores / temperature, -60).astype(np.float32)
-    np.exp(probabilities, out=probabilities)
-    probabilities *= probabilities >= negligible
-    probabilities /= probabilities.sum(axis=0)
-    return probabilities

@@ -1,6 +1,7 @@
 """Reconstruction by the posterior mean of a learned mixture of Gaussians."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -14,9 +15,8 @@ from cssim.core.registry import register
 from cssim.core.validation import Array
 from cssim.inference.mixture import MixtureEstimator
 from cssim.priors.blend import blend_weights
-from cssim.priors.frame import Frame
 from cssim.priors.learning import MAX_COMPONENTS, TEMPERATURE, MixturePrior, learn_prior
-from cssim.priors.posterior import BLOCK, Posterior, RowSpace, blended_mean
+from cssim.priors.posterior import BLOCK, Estimate, MeasuredFrame, Posterior
 from cssim.reconstruction.base import LearningSolver, Prior, Recover, Recovery
 from cssim.signals.base import Samples, SignalModel
 
@@ -41,10 +41,12 @@ class MixtureDecoder(MixtureEstimator):
 
     Parameters
     ----------
-    Phi : array_like of shape (M, N), or a fitted design
+    Phi : array_like of shape (M, N), a fitted design, or an operator
         The matrix that made the measurements, at the scale at which it made them.
-    noise_variance, signal_noise_variance : float
-        Of an entry of w and of e.
+    noise_variance : float, array_like of shape (M,), or NoiseCovariance
+        The variance of each entry of w; or a sensor's ``covariance``, which describes e too.
+    signal_noise_variance : float
+        The variance of an entry of e.
     max_components : int
         About the most components of a mixture. Fewer are quicker to learn and to apply.
 
@@ -81,40 +83,43 @@ class MixtureDecoder(MixtureEstimator):
 
     def _choose(self, prior: MixturePrior) -> None:
         self.bounded_ = False
+        self._spare_error = 0.0
         self._error_scale: float | None = None
         if not prior.splits:
             self._keep(prior, np.ones(1), [])
             return
-        estimates = []
-        for ((frame, mixtures), _, _), Y in self._spare_measurements(prior):
-            posteriors = [Posterior(frame, mixture, self._space) for mixture in mixtures]
-            estimates.append(np.stack([each.mean(Y, TEMPERATURE) for each in posteriors]))
-        truth = np.concatenate([split.X for split in prior.splits])
-        scale = prior.family.frame.scale
-        weights = blend_weights((np.concatenate(estimates, axis=1) - truth) / scale)
+        decoded = []
+        errors = []
+        for (family, X, _), Y in self._spare_measurements(prior):
+            posteriors = family.posteriors(self._space)
+            measured = posteriors[0].measured
+            estimates = thread_map(partial(_estimate, Y=Y), posteriors)
+            decoded.append((measured, estimates, X))
+            errors.append(measured.errors(estimates, X).reshape(len(estimates), -1))
+        weights = blend_weights(np.hstack(errors))
         self._keep(prior, weights, posteriors)
 
-        blends = [np.tensordot(weights, each, axes=1) for each in estimates]
-        bounded = [
-            _into_range(blend, split.family.frame, self._space)
-            for blend, split in zip(blends, prior.splits, strict=True)
-        ]
-        plain_error = squared_norms((np.concatenate(blends) - truth) / scale).mean()
-        bounded_error = squared_norms((np.concatenate(bounded) - truth) / scale).mean()
-        self.bounded_ = bool(bounded_error < (1 - _RANGE_GAIN) * plain_error)
-        self._spare_error = scale**2 * (bounded_error if self.bounded_ else plain_error)
+        scale = prior.family.frame.scale
+        plain = []
+        bounded = []
+        for measured, estimates, X in decoded:
+            blend = measured.signals([estimates[k] for k in self._used], self.weights_)
+            plain.extend(squared_norms((blend - X) / scale))
+            bounded.extend(squared_norms((_into_range(blend, measured) - X) / scale))
+        self.bounded_ = bool(np.mean(bounded) < (1 - _RANGE_GAIN) * np.mean(plain))
+        self._spare_error = float(np.mean(bounded if self.bounded_ else plain))
 
     @serial_blas()
     def predict(self, Y: ArrayLike) -> Array:
         """Return the (n, N) signals for (n, M) measurements."""
         whitened = self._whitened(Y)
-        frame = self.prior_.family.frame
-        X = np.empty((len(whitened), len(frame.mean)))
+        measured = self._posteriors[0].measured
+        X = np.empty((len(whitened), len(measured.frame.mean)))
 
         def fill(part: slice) -> None:
-            X[part] = blended_mean(self._posteriors, self.weights_, whitened[part], TEMPERATURE)
-            if self.bounded_:
-                X[part] = _into_range(X[part], frame, self._space)
+            estimates = [_estimate(posterior, whitened[part]) for posterior in self._posteriors]
+            blend = measured.signals(estimates, self.weights_)
+            X[part] = _into_range(blend, measured) if self.bounded_ else blend
 
         thread_map(fill, blocks(len(X), BLOCK))
         return X.view(complex) if self.prior_.is_complex else X
@@ -128,26 +133,31 @@ class MixtureDecoder(MixtureEstimator):
         """
         whitened = self._whitened(Y)
         if self._error_scale is None:
-            spare = []
-            for ((frame, mixtures), _, _), readings in self._spare_measurements(self.prior_):
-                posteriors = [Posterior(frame, mixtures[k], self._space) for k in self._used]
-                spare.append(self._variances(posteriors, readings))
+            spare = [
+                self._variances(split.family.posteriors(self._space, self._used), readings)
+                for split, readings in self._spare_measurements(self.prior_)
+            ]
             expected = np.concatenate(spare).mean() if spare else 0
-            self._error_scale = self._spare_error / expected if expected > 0 else 1.0
+            true = self._spare_error * self.prior_.family.frame.scale**2
+            self._error_scale = true / expected if expected > 0 else 1.0
         return self._error_scale * self._variances(self._posteriors, whitened)
 
     def _variances(self, posteriors: list[Posterior], Y: Array) -> Array:
-        return self.weights_ @ np.stack(
-            [each.expected_errors(Y, TEMPERATURE) for each in posteriors]
-        )
+        return self.weights_ @ np.stack([p.expected_errors(Y, TEMPERATURE) for p in posteriors])
 
 
-def _into_range(X: Array, frame: Frame, space: RowSpace) -> Array:
+def _estimate(posterior: Posterior, Y: Array) -> Estimate:
+    return posterior.estimate(Y, TEMPERATURE)
+
+
+def _into_range(X: Array, measured: MeasuredFrame) -> Array:
     """Move (n, N) estimates towards the nearest signals in range with the same measurements.
 
     Without noise the measurements are kept exactly, so a signal that is truly out of range is
     still recovered from enough of them. With noise the range is kept exactly.
     """
+    frame = measured.frame
+    space = measured.space
     rows = space.rows.astype(np.float32)
     least = ((frame.low - X) / frame.scale).astype(np.float32)
     most = ((frame.high - X) / frame.scale).astype(np.float32)
@@ -186,5 +196,5 @@ class MixtureSolver(LearningSolver):
         self, acquisition: Acquisition, model: SignalModel, train: Samples, prior: Prior
     ) -> Recover:
         """Choose their blend for this matrix and noise."""
-        estimate = MixtureDecoder(acquisition.Phi, *acquisition.variances).fit_prior(prior)
+        estimate = MixtureDecoder(acquisition.Phi, acquisition.covariance).fit_prior(prior)
         return lambda Y, truth: Recovery(estimate.predict(Y))
