@@ -10,6 +10,7 @@ from cssim.core.parallel import blocks, thread_map
 from cssim.core.rows import equal_rows
 from cssim.core.validation import Array
 from cssim.priors.clustering import hard_em, k_means, members, renumber
+from cssim.priors.frame import LEAST_VARIANCE
 
 #: Signals are grouped by this many leading principal coordinates. On MNIST and on an ECG, from 24
 #: to 64 gave nearly equal errors, and the time of EM grows with the square.
@@ -21,6 +22,8 @@ _EM_ROUNDS = 8
 _SHARED_AMONG = 3
 _SHARING_TEMPERATURE = 6.0
 _LEAST_SHARE = 0.1
+#: Where the factors span nearly all of an axis, what they leave of it is mostly rounding error.
+_LEAST_MISSED = 0.05
 
 
 @dataclass(frozen=True)
@@ -59,14 +62,24 @@ class Mixture:
     def simplified(self, rank: int, smoothing: float) -> "Mixture":
         """Return this mixture with at most `rank` factors, and the floor to go with them.
 
-        The floor is what the factors leave unexplained, plus `smoothing` times the spread. New
-        signals stray further from a component than those from which it was learned, and the more
-        so the fewer those were.
+        As in probabilistic PCA, the variance that the factors leave unexplained becomes the floor
+        in every direction, and is taken off the factors. So this is done once to a mixture.
+
+        The floor also gets `smoothing` times the spread. New signals stray further from a component
+        than those from which it was learned, and the more so the fewer those were.
         """
-        factors = np.ascontiguousarray(self.factors[:, :rank])
-        explained = self.weights @ np.einsum("krd,krd->kd", factors, factors)
-        floor = np.maximum(self.spread - explained, 0) + smoothing * self.spread
-        return replace(self, factors=factors, floor=floor)
+        factors = self.factors[:, :rank]
+        squares = factors**2
+        strengths = np.maximum(squares.sum(axis=2), LEAST_VARIANCE)
+        weights = self.weights.astype(factors.dtype)[:, None] * np.ones_like(strengths)
+        unexplained = np.maximum(self.spread - np.tensordot(weights, squares), 0)
+        # The unexplained variance of an axis lies in that share of it which the factors miss.
+        missed = 1 - np.tensordot(weights / strengths, squares)
+        floor = unexplained / np.maximum(missed, _LEAST_MISSED)
+        floor_along_factors = squares @ floor.astype(factors.dtype) / strengths
+        shrinkage = np.sqrt(np.maximum(1 - floor_along_factors / strengths, 0))
+        floor += smoothing * self.spread
+        return replace(self, factors=factors * shrinkage[:, :, None], floor=floor)
 
 
 def single_gaussian(Z: Array) -> Mixture:
@@ -103,7 +116,7 @@ def one_for_each(Z: Array, classes: Array) -> Mixture:
 def fit_mixture(
     Z: Array, classes: Array, group_size: float, rank: int, rng: np.random.Generator
 ) -> Mixture:
-    """Learn a mixture in which each class has its own components.
+    """Learn a mixture in which each class has its own components. It has no floor yet.
 
     Parameters
     ----------
@@ -144,8 +157,7 @@ def fit_mixture(
     thread_map(fit_component, range(K))
     weights = np.array([shares.sum() for _, shares in groups]) / len(Z)
     group_classes = classes[[rows[0] for rows, _ in groups]]
-    spread = weights @ variances
-    return Mixture(weights, group_classes, means, factors, spread, spread).simplified(rank, 0)
+    return Mixture(weights, group_classes, means, factors, np.zeros(d), weights @ variances)
 
 
 def _share_out(Z: Array, n_groups: int, rng: np.random.Generator) -> list[tuple[Array, Array]]:
