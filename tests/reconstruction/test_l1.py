@@ -175,3 +175,11 @@ def test_a_greedy_guess_is_taken_only_where_it_is_the_optimum(k, monkeypatch):
     assert abs(result.coef[0]).sum() == pytest.approx(linear_programme(A, Y[0]), rel=1e-6)
     if k == 10:
         assert result.n_iter.min() < k <= path.n_iter.min()
+
+
+def test_descent_soon_gives_way_to_the_path_on_coherent_columns():
+    rng = np.random.default_rng(0)
+    A = rng.standard_normal((128, 512)).cumsum(axis=1)
+    A /= np.linalg.norm(A, axis=0)
+    result = cssim.lasso(A, sparse_signals(rng, 20, 512, 5) @ A.T, 0.03)
+    assert result.converged.all() and result.n_iter.max() < 400 and np.median(result.n_iter) < 150

@@ -32,6 +32,11 @@ _ITERATIONS = 5000
 #: Coordinate descent and Newton's method each leave some of those to the method after them.
 _SWEEPS = 2000
 _NEWTON_STEPS = 1500
+#: On real data, descent hands over to the path after so many sweeps. With Gaussian columns it needs
+#: 20 to 100 and beats the path. With coherent ones it needs thousands, and is five times slower.
+_REAL_SWEEPS = 150
+#: If most of a block's first few signals are handed over, descent does not try the others.
+_TRIAL_SIGNALS = 3
 #: From this many entries in A, a long path costs more than coordinate descent or a greedy guess.
 _PATH_ENTRIES = 2**16
 #: Coordinate descent crawls at a penalty below this share of the one that gives zero.
@@ -100,7 +105,7 @@ def _methods_for(matrix: PreparedMatrix, penalty: float | None, sigma: float) ->
     elif M * K < _PATH_ENTRIES or penalty == 0:
         methods = [_follow_paths]
     else:
-        methods = [_descend if penalty or sigma else _guess, _follow_paths]
+        methods = [_descend_if_quick if penalty or sigma else _guess, _follow_paths]
     if penalty is not None:
         return [*methods, _newton if penalty else _least_squares]
     if M > K:  # Then y is probably out of reach, which least squares shows quickly.
@@ -150,6 +155,15 @@ def _descend(problem: L1Problem, X: Array, U: Array, steps: Array, max_iter: int
     descend(*data, penalties, problem.sigmas, tol, min(max_iter, _SWEEPS), X, steps)
     if not problem.is_lasso or X.dtype.kind == "c":  # No other step reads the dual.
         U[:] = problem.matrix.residuals(problem.Y, X) / penalties[:, None]
+
+
+def _descend_if_quick(problem: L1Problem, X: Array, U: Array, steps: Array, max_iter: int) -> None:
+    sweeps = min(max_iter, _REAL_SWEEPS)
+    first = slice(_TRIAL_SIGNALS)
+    rest = slice(_TRIAL_SIGNALS, None)
+    _descend(problem[first], X[first], U[first], steps[first], sweeps)
+    if len(X) > _TRIAL_SIGNALS and np.median(steps[first]) < sweeps:
+        _descend(problem[rest], X[rest], U[rest], steps[rest], sweeps)
 
 
 def _newton(problem: L1Problem, X: Array, U: Array, steps: Array, max_iter: int) -> None:
