@@ -1,4 +1,5 @@
 from .acquisition.acquisition import Acquisition as Acquisition
+from .acquisition.hardware.base import Hardware as Hardware
 from .acquisition.noise import NoiseModel as NoiseModel
 from .acquisition.quantisers import Quantiser as Quantiser
 from .core.errors import DesignWarning as DesignWarning

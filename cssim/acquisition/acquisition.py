@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cssim.acquisition.hardware.base import Hardware, as_hardware
+from cssim.acquisition.hardware.base import Hardware, Shape, as_hardware, as_shape, nearest_patterns
 from cssim.acquisition.noise import NoiseCovariance
 from cssim.acquisition.operators import Operator, as_operator, dense, frobenius_norm, project
 from cssim.acquisition.settings import Noise
@@ -50,6 +50,8 @@ class Acquisition:
         The device. It shows the ``patterns_`` of a design that was built for it, or else the
         nearest patterns to the rows of `Phi`. They keep their physical values, times the constant
         that gives a full pattern unit length. The measurements are the patterns' own readings.
+    shape : tuple of int, optional
+        The shape of one signal, which the rows of a transform need; by default the design's.
     serial_number : int
         The seed of the flaws that are drawn once for a sensor, such as its gain errors.
     **noise
@@ -84,6 +86,7 @@ class Acquisition:
         *,
         offset: complex = 0.0,
         hardware: Any = None,
+        shape: Shape | None = None,
         serial_number: int = 0,
         **noise: Any,
     ) -> None:
@@ -94,7 +97,9 @@ class Acquisition:
         if self.hardware is None:
             self.Phi = _scale_to_budget(as_operator(Phi))
         else:
-            self.Phi, self.mixing = _show_on(self.hardware, Phi, np.iscomplexobj(X))
+            patterns, mixing, self._scale = _show_on(self.hardware, Phi, shape, np.iscomplexobj(X))
+            self.Phi = self._scale * patterns
+            self.mixing = mixing / self._scale
         self.X = as_rows(X, width=self.Phi.shape[1], check=False)
         self.offset = offset
         if power is not None:
@@ -127,7 +132,7 @@ class Acquisition:
     @property
     def full_scale(self) -> float:
         """The entry of `Phi` that stands for a mirror that is fully on."""
-        return self.hardware.scale(*self.Phi.shape) if self.hardware else abs(self.Phi).max()
+        return self._scale if self.hardware else abs(self.Phi).max()
 
     @property
     def frames_per_row(self) -> int:
@@ -195,16 +200,21 @@ def _scale_to_budget(Phi: Operator) -> Operator:
     return Phi * (math.sqrt(Phi.shape[0]) / size)
 
 
-def _show_on(hardware: Hardware, design: Any, complex_signals: bool) -> tuple[Array, Array]:
-    """Return a design's scaled patterns, and the mixing that leads from them to its rows."""
+def _show_on(
+    hardware: Hardware, design: Any, shape: Shape | None, complex_signals: bool
+) -> tuple[Array, Array, float]:
+    """Return a design's patterns, the mixing that leads from them to its rows, and their scale."""
+    rows = dense(as_operator(design))
+    if shape is None and hasattr(design, "fit"):
+        shape = getattr(design, "shape_", getattr(design, "shape", None))
+    shape = as_shape(shape, rows.shape[1])
     if getattr(design, "hardware_", None) == hardware:
         patterns = design.patterns_
         mixing = design.mixing_
     else:
-        rows = dense(as_operator(design))
-        shape = rows.shape[1:]
-        hardware.check(len(rows), shape, complex_signals)
-        patterns = hardware.project(getattr(design, "patterns_", rows), shape)
-        mixing = np.linalg.lstsq(patterns.T, rows.T)[0].T
-    scale = hardware.scale(*patterns.shape)
-    return scale * patterns, mixing / scale
+        patterns, mixing = nearest_patterns(
+            hardware, getattr(design, "patterns_", rows), shape, complex_signals
+        )
+        if hasattr(design, "mixing_"):
+            mixing = design.mixing_ @ mixing
+    return patterns, mixing, hardware.scale(len(patterns), shape, complex_signals)

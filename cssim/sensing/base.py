@@ -49,6 +49,8 @@ class Designer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator,
     learns_from: ClassVar[str] = "signals"
     #: Whether the matrix depends on the sensor or the task, which a study then puts in `context`.
     needs_context: ClassVar[bool] = False
+    #: Whether it fits its own ``patterns_`` to the hardware, so that a study need not build it.
+    makes_patterns: ClassVar[bool] = False
     #: Whether the matrix was made before the study, which then says so in its results.
     is_from_outside: ClassVar[bool] = False
 

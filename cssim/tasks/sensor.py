@@ -85,6 +85,7 @@ class Sensor:
             self.train.X,
             offset=self.offset if self.noise else 0.0,
             hardware=self.hardware,
+            shape=self.model.shape,
             serial_number=self.serial_number,
             **vars(self.noise),
         )

@@ -81,7 +81,7 @@ class Relaxable(Hardware):
 
     @abstractmethod
     def push(self, relaxed: Array, strength: float) -> Array:
-        """Return any (M, N) values moved into the hull, and by a share `strength` to its corners."""
+        """Return (M, N) values moved into the hull, and by a share `strength` to its corners."""
 
     @abstractmethod
     def round(self, relaxed: Array) -> Array:
@@ -93,12 +93,12 @@ def real_rows(matrix: Array) -> Array:
     return matrix.real + matrix.imag if matrix.dtype.kind == "c" else matrix
 
 
-def break_ties(scores: Array) -> Array:
-    """Return scores in which equal ones differ at random, and alike for the same scores.
+def break_ties(scores: Array, matrix: Array) -> Array:
+    """Return scores in which equal ones differ at random, with a matrix for their seed.
 
     Otherwise every matrix of random signs would be moved onto the same first few places.
     """
-    rng = make_rng(zlib.crc32(np.ascontiguousarray(scores)), "ties")
+    rng = make_rng(zlib.crc32(np.ascontiguousarray(matrix).data), "ties")
     return scores + _TIE * np.abs(scores).max() * rng.random(scores.shape)
 
 
@@ -146,3 +146,11 @@ def as_hardware(hardware: Any) -> Hardware:
         return known[kind](**options)
     except TypeError as error:
         raise InputError(f"the hardware {kind}: {error}") from None
+
+
+def as_shape(shape: Any, N: int) -> Shape:
+    """Return the checked shape of signals of length N, which is (N,) if none is given."""
+    sides = (N,) if shape is None else tuple(np.atleast_1d(shape).tolist())
+    if math.prod(sides) != N:
+        raise InputError(f"shape is {' x '.join(map(str, sides))}, but the signals have length {N}")
+    return sides

@@ -55,7 +55,7 @@ class RowList(Hardware):
         menu = self.menu(shape, matrix.dtype.kind == "c")
         likeness = np.abs(menu.read(matrix.conj())) ** 2
         chosen = np.empty(len(matrix), int)
-        remaining = break_ties(likeness)
+        remaining = break_ties(likeness, matrix)
         for place, scores in enumerate(remaining):
             chosen[place] = scores.argmax()
             remaining[place:, chosen[place]] = -1
@@ -67,7 +67,7 @@ class RowList(Hardware):
         if are_listed and n_unfinished <= 1:
             return chosen
         energies = likeness.sum(axis=0)
-        by_line = break_ties(np.array([energies[line].mean() for line in menu.lines]))
+        by_line = break_ties(np.array([energies[line].mean() for line in menu.lines]), matrix)
         return np.concatenate([menu.lines[line] for line in np.argsort(-by_line)])[: len(matrix)]
 
     def project(self, matrix: Array, shape: Shape) -> Array:

@@ -50,7 +50,7 @@ class SparseOnes(Relaxable):
 
     def project(self, matrix: Array, shape: Shape) -> Array:
         """Put each column's ones at its greatest entries."""
-        return self.round(break_ties(real_rows(matrix)))
+        return self.round(break_ties(real_rows(matrix), matrix))
 
     def relax(self, matrix: Array) -> Array:
         """Return columns that lean toward their greatest entries."""

@@ -51,7 +51,7 @@ class Chooser:
         return self._search(self._greedy(M))
 
     def _products(self, row: int) -> tuple[Array, Array]:
-        """Return the (K,) covariances of all readings with one, and the products of their crosses."""
+        """Return the (K,) inner products of all the factors with one row's, and of the crosses."""
         if row not in self._known:
             covariances = self._factors @ self._factors[row].conj()
             self._known[row] = covariances, self._crosses @ self._crosses[row].conj()
