@@ -5,6 +5,7 @@ signal: chirp
 sensing:
   - {kind: numax, label: NuMax}
   - {kind: pca, label: PCA}
+  - {kind: variance_order, basis: fourier, label: strongest Fourier}
   - {kind: gaussian, label: Gaussian}
 measurements: [4, 6, 8, 12, 16, 24]
 task: estimate

@@ -8,6 +8,8 @@ sensing:
   - {kind: numax, pairs: directional, label: NuMax directional}
   - {kind: numax, pairs: inter-class, label: NuMax inter-class}
   - {kind: pca, label: PCA}
+  - {kind: ordered_hadamard, label: zigzag Hadamard}
+  - {kind: low_frequency, label: low-frequency DCT}
   - {kind: gaussian, label: Gaussian}
 measurements: [2, 3, 4, 6, 10, 16]
 task: classify

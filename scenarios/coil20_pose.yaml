@@ -7,6 +7,8 @@ train: 720
 sensing:
   - {kind: numax, label: NuMax}
   - {kind: pca, label: PCA}
+  - {kind: ordered_hadamard, label: zigzag Hadamard}
+  - {kind: low_frequency, label: low-frequency DCT}
   - {kind: gaussian, label: Gaussian}
 measurements: [2, 3, 4, 6, 10, 16]
 task: {kind: estimate, period: 360}

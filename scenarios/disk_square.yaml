@@ -9,6 +9,7 @@ sensing:
   - {kind: numax, pairs: inter-class, n_pairs: 2000, sampling: uniform, delta: 0.05, label: published NuMax}
   - {kind: pca, pairs: inter-class, n_pairs: 2000, sampling: uniform, label: PCA}
   - {kind: pca, pairs: inter-class, label: PCA on close pairs}
+  - {kind: ordered_hadamard, label: zigzag Hadamard}
   - {kind: gaussian, label: Gaussian}
 measurements: [1, 2, 3, 4, 6, 8, 10, 12, 16]
 task: classify

@@ -8,6 +8,7 @@ sensing:
   - {kind: numax, pairs: directional, label: NuMax directional}
   - {kind: numax, label: NuMax all pairs}
   - {kind: pca, label: PCA}
+  - {kind: low_frequency, label: low-frequency DCT}
   - {kind: gaussian, label: Gaussian}
 measurements: [5, 10, 20, 40]
 task: classify

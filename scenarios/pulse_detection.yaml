@@ -6,6 +6,7 @@ train: 300
 sensing:
   - {kind: numax, label: NuMax}
   - {kind: pca, label: PCA}
+  - {kind: low_frequency, label: low-frequency DCT}
   - {kind: gaussian, label: Gaussian}
 measurements: [2, 4, 6, 8, 12, 16, 32]
 task: {kind: detect, false_alarm: 0.01}

@@ -14,6 +14,7 @@ sensing:
   - {kind: numax, pairs: inter-class, n_pairs: 2000, sampling: uniform, delta: 0.1, label: published inter-class}
   - {kind: numax, n_pairs: 2000, sampling: uniform, delta: 0.1, label: published joint}
   - {kind: pca, pairs: inter-class, n_pairs: 2000, sampling: uniform, label: PCA}
+  - {kind: variance_order, basis: fourier, label: strongest Fourier}
   - {kind: gaussian, label: Gaussian}
 measurements: [2, 3, 4, 6, 8, 10, 15, 20]
 task: classify

@@ -7,6 +7,7 @@ sensing:
   - {kind: numax, label: NuMax}
   - {kind: numax, n_pairs: 2000, sampling: uniform, delta: 0.05, label: published NuMax}
   - {kind: pca, label: PCA}
+  - {kind: ordered_hadamard, label: zigzag Hadamard}
   - {kind: gaussian, label: Gaussian}
 measurements: [3, 4, 6, 10, 20, 40]
 task: {kind: reconstruct, solver: manifold_search}

@@ -9,6 +9,7 @@ signal:
 sensing:
   - {kind: coherence_numax, label: CoherenceNuMax}
   - {kind: whitening, label: Whitening}
+  - {kind: variable_density, label: variable density}
   - {kind: gaussian, label: Gaussian}
 measurements: [16, 24, 32, 48, 64]
 noise: {snr_db: 20}

@@ -13,7 +13,8 @@ from cssim.core.registry import register
 from cssim.core.validation import Array
 from cssim.sensing.random.base import FastDesigner
 
-#: The ones in a column by default.
+#: The ones in a column by default. On ECG training windows and on spectra, 1 to 8 do about alike
+#: under a learned decoder. Basis pursuit on wavelets needs 4 to come near Gaussian rows.
 _ONES = 4
 
 
