@@ -18,6 +18,7 @@ from cssim.secants.coverage import coverage
 from cssim.secants.distortion import distortion
 from cssim.sensing.base import Designer
 from cssim.sensing.design_file import check_suffix
+from cssim.sensing.export import PICTURE_SUFFIXES, check_folder, mixing_path, picture_shape
 from cssim.sensing.load import load
 from cssim.sensing.smallest import smallest_design
 from cssim.study.scenario import yaml_tree
@@ -66,8 +67,10 @@ def make_design(
     entry, spec = read_entry(Reader(load_catalogue()), node, key="")
     inputs = [*data.files, warm_start] if warm_start else list(data.files)
     transform(spec.given, Path, inputs.append)  # The designer may read files of its own.
-    check_output(out, inputs, force)
     designer: Designer = spec.build()
+    if designer.get_params(deep=False).get("shape", ()) is None:
+        designer.set_params(shape=data.shape)
+    _check_outputs(out, designer, data, inputs, force)
     if entry.delta and spec.given.get("n_components"):
         raise InputError(f"give {method} either --delta or --rows, not both")
     if not (entry.delta or spec.given.keys() & {"delta", "n_components", "mu"}):
@@ -82,7 +85,8 @@ def make_design(
             design = smallest_design(designer, data.X, entry.delta, data.labels)
         else:
             design = designer.fit(data.X, data.labels)
-    design.save(check_output(out, inputs, force))
+    written = _check_outputs(out, designer, data, inputs, force)
+    design.save(out, data.shape)
     M, N = design.components_.shape
     kind = f" ({design.description})" if getattr(design, "description", "") else ""
     certificate = getattr(design, "certificate_", None)
@@ -92,7 +96,28 @@ def make_design(
     notes = dict.fromkeys(str(warning.message) for warning in caught)
     # A warning that ends with the certificate would only repeat it.
     lines += [f"note: {note}" for note in notes if not note.endswith(str(certificate))]
-    return Outcome([*lines, f"Saved {out}"], getattr(certificate, "converged", True))
+    lines.append(f"Saved {' and '.join(map(str, written))}")
+    return Outcome(lines, getattr(certificate, "converged", True))
+
+
+def _check_outputs(
+    out: Path, designer: Designer, data: FileSignals, inputs: list[Path], force: bool
+) -> list[Path]:
+    """Return the files that saving will write, or refuse them if that would lose anything."""
+    suffix = check_suffix(out)
+    is_pictures = suffix in PICTURE_SUFFIXES
+    if is_pictures:
+        picture_shape(data.shape, data.X.shape[1])
+    if suffix:
+        check_output(out, inputs, force)
+    else:
+        check_folder(out, inputs, force)
+    is_built = getattr(designer, "hardware", None) is not None
+    beside = mixing_path(out) if is_pictures or is_built else None
+    if beside is None:
+        return [out]
+    check_output(beside, inputs, force)
+    return [out, out.with_name(beside.name)]
 
 
 def check_design(path: Path, data: FileSignals, delta: float | None) -> Outcome:

@@ -100,7 +100,7 @@ def report(
 @app.command()
 def design(
     data: Data,
-    out: Annotated[Path, Option(help="A .npz file; or .npy, .mat or .csv for the bare matrix.")],
+    out: Annotated[Path, Option(help="A .npz, .npy, .mat, .csv or .tif file, or a PNG folder.")],
     delta: Annotated[float | None, Option(help="The distortion allowed on any secant.")] = None,
     rows: Annotated[int | None, Option(help="The number of rows M.")] = None,
     method: Annotated[str, Option(help="A designer from `cssim list`.")] = "numax",

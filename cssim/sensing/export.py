@@ -13,6 +13,7 @@ import math
 import re
 import shutil
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -46,12 +47,15 @@ def mixing_path(path: AnyPath) -> Path | None:
     return file.with_name(f"{file.name}.mixing{'.npy' if suffix == '.npy' else '.csv'}")
 
 
-def check_folder(path: AnyPath, force: bool = True) -> Path:
+def check_folder(path: AnyPath, inputs: Iterable[AnyPath] = (), force: bool = True) -> Path:
     """Return a folder for PNG frames, or refuse one that holds anything but an earlier export."""
     folder = as_path(path)
     if folder.exists():
         if not folder.is_dir() or not all(_is_frame(file) for file in folder.iterdir()):
             raise InputError(f"cannot write frames into {folder}: choose a new or empty folder")
+        for source in map(as_path, inputs):
+            if folder.resolve() in (source.resolve(), source.resolve().parent):
+                raise InputError(f"the output {folder} would replace the input {source}")
         if any(folder.iterdir()) and not force:
             raise InputError(f"{folder} exists: choose another name, or replace it with --force")
     check_output(folder / "frame-0.png")

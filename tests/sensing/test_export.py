@@ -6,7 +6,9 @@ from PIL import Image, ImageSequence
 
 import cssim
 from cssim.acquisition.hardware.base import Hardware
+from cssim.cli.main import main
 from cssim.core import registry
+from cssim.sensing.load import load
 
 SHAPE = (4, 3)
 RNG = np.random.default_rng(0)
@@ -115,6 +117,38 @@ def test_a_design_file_keeps_the_hardware(tmp_path):
     with registry.temporary():
         cssim.register("hardware", "device")(Device)
         Built(Device(4, signed=True)).fit(X).save(tmp_path / "a.npz")
-        hardware = cssim.load(tmp_path / "a.npz").hardware_
+        hardware = load(tmp_path / "a.npz").hardware_
     assert isinstance(hardware, Device) and vars(hardware) == {"bits": 4, "signed": True}
-    assert cssim.load(tmp_path / "a.npz").hardware_ == {"kind": "device"} | vars(hardware)
+    assert load(tmp_path / "a.npz").hardware_ == {"kind": "device"} | vars(hardware)
+
+
+@pytest.fixture
+def design_command(tmp_path, monkeypatch, capsys):
+    """Run ``cssim design`` beside a file of pictures; return its status and what it printed."""
+    monkeypatch.chdir(tmp_path)
+    np.save("data.npy", cssim.Disk().sample(40).reshape(-1, 16, 16))
+
+    def call(options, data="data.npy"):
+        with pytest.raises(SystemExit) as stop:
+            main(["design", data, *options.split()])
+        return stop.value.code, "".join(capsys.readouterr())
+
+    return call
+
+
+def test_the_command_exports_in_the_shape_of_its_data(tmp_path, design_command):
+    status, text = design_command("--rows 5 --method ordered_hadamard --out a.tif")
+    assert status == 0 and "Saved a.tif and a.tif.mixing.csv" in text
+    frames, mixing = read_export(tmp_path / "a.tif")
+    assert frames.shape == (10, 16, 16)
+    expected = cssim.OrderedHadamard(5, shape=(16, 16)).draw(256)
+    assert_allclose(mixing @ frames.reshape(10, -1), expected)
+
+
+def test_the_command_replaces_no_file_unasked_and_no_input(tmp_path, design_command):
+    options = "--rows 2 --method rademacher --out frames"
+    (tmp_path / "frames.mixing.csv").write_text("mine")
+    assert "frames.mixing.csv exists" in design_command(options)[1]
+    assert design_command(f"{options} --force")[0] == 0
+    assert "frames exists" in design_command(options)[1]
+    assert "would replace the input" in design_command(f"{options} --force", "frames")[1]
