@@ -22,9 +22,11 @@ class Coil20(Dataset):
     path : path
         A MATLAB file with ``X``, one column-major 32 x 32 image a row, and the objects in ``Y``.
         Each object's 72 poses are consecutive.
+    offset : float, optional
+        The level about which ``snr_db`` and ``nmse`` are taken; by default the training mean.
     """
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, offset: float | None = None) -> None:
         X, objects = read_several(path, "X", "Y")
         objects = objects.ravel()
         if (
@@ -37,4 +39,4 @@ class Coil20(Dataset):
                 f"and Y must label its rows in runs of {_POSES}"
             )
         poses = np.arange(len(X)) % _POSES * (360 / _POSES)
-        super().__init__(X.reshape(-1, _SIDE, _SIDE).transpose(0, 2, 1), objects, poses)
+        super().__init__(X.reshape(-1, _SIDE, _SIDE).transpose(0, 2, 1), objects, poses, offset)

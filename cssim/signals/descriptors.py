@@ -48,6 +48,8 @@ class GradientHistograms(Dataset):
         The number of bins in a histogram, which share the full circle.
     seed : int
         The seed that chooses the images.
+    offset : float, optional
+        The level about which ``snr_db`` and ``nmse`` are taken; by default the training mean.
     """
 
     def __init__(
@@ -57,6 +59,7 @@ class GradientHistograms(Dataset):
         cells: Count = 8,
         orientations: Annotated[int, Bounds(ge=2)] = 8,
         seed: Whole = 0,
+        offset: float | None = None,
     ) -> None:
         images = as_model(images)
         self.remarks = images.remarks
@@ -76,7 +79,7 @@ class GradientHistograms(Dataset):
             return Samples(X, samples.labels, samples.parameters)
 
         described = describe(chosen)
-        super().__init__(described.X, described.labels, described.parameters)
+        super().__init__(described.X, described.labels, described.parameters, offset)
         held_out = images.test_population
         self._held_out = None if held_out is None else describe(held_out)
 

@@ -1,10 +1,10 @@
 """The results of a run, as a program or a notebook sees them."""
 
 import os
-from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 from cssim.core.errors import InputError
+from cssim.core.forking import cached_property
 from cssim.study.report.finished_run import FinishedRun
 from cssim.study.storage.store import Store, study_folder
 

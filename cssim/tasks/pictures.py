@@ -1,7 +1,6 @@
 """What a task can show besides its metrics. These are data; the report draws them."""
 
 from dataclasses import dataclass, field
-from typing import get_args
 
 from cssim.core.validation import Array
 
@@ -46,4 +45,3 @@ class Curve:
 
 
 Picture = Montage | Histogram | Curve
-_KINDS = {kind.__name__: kind for kind in get_args(Picture)}

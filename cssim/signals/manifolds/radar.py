@@ -96,10 +96,16 @@ class CVDomes(Dataset):
         The polarisations that are sent and received: horizontal or vertical.
     size : int
         The number of frequencies N, taken from the middle of the band.
+    offset : float, optional
+        The level about which ``snr_db`` and ``nmse`` are taken; by default the training mean.
     """
 
     def __init__(
-        self, path: Path, polarization: Literal["hh", "hv", "vv"] = "hh", size: Count = 128
+        self,
+        path: Path,
+        polarization: Literal["hh", "hv", "vv"] = "hh",
+        size: Count = 128,
+        offset: float | None = None,
     ) -> None:
         key = f"data.{polarization}"
         azimuths, returns = read_several(path, "data.azim", key)
@@ -109,4 +115,4 @@ class CVDomes(Dataset):
             raise InputError(f"size is {size}, but {path} has only {len(returns)} frequencies")
         first = (len(returns) - size) // 2
         band = as_rows(returns[first : first + size].T, f"{key} in {path}")
-        self._keep(band, None, azimuths.ravel())
+        self._keep(band, None, azimuths.ravel(), offset)

@@ -10,8 +10,8 @@ from cssim.core.forking import ForkSafeLock
 from cssim.core.progress import logger
 
 
-class _Notice(event.Listener):
-    """Speaks at the first real compilation; loading from the cache is not one."""
+class _CompileNotice(event.Listener):
+    """Logs one message at the first compilation. Loading from the cache does not count."""
 
     said = False
 
@@ -27,11 +27,14 @@ class _Notice(event.Listener):
         pass
 
 
-class _Pause(event.Listener):
+class _CompileTimer(event.Listener):
     """Adds up the time during which any thread is in the compiler."""
 
     def __init__(self) -> None:
-        self.lock, self.depth, self.since, self.total = ForkSafeLock(), 0, 0.0, 0.0
+        self.lock = ForkSafeLock()
+        self.depth = 0  # The number of entries into the compiler that have not ended.
+        self.since = 0.0
+        self.total = 0.0
 
     def on_start(self, _: Any) -> None:
         with self.lock:
@@ -47,15 +50,17 @@ class _Pause(event.Listener):
 
 
 @cache
-def watch_compiler() -> _Pause:
+def watch_compiler() -> _CompileTimer:
     """Start listening to the compiler, once."""
-    event.register("numba:compile", _Notice())
-    event.register("numba:compiler_lock", pause := _Pause())
-    return pause
+    event.register("numba:compile", _CompileNotice())
+    timer = _CompileTimer()
+    event.register("numba:compiler_lock", timer)
+    return timer
 
 
 def work_clock() -> float:
     """Return the seconds on a clock that stands still while Numba compiles or loads code."""
-    pause = watch_compiler()
-    with pause.lock:
-        return (pause.since if pause.depth else time.perf_counter()) - pause.total
+    timer = watch_compiler()
+    with timer.lock:
+        now = timer.since if timer.depth else time.perf_counter()
+        return now - timer.total
