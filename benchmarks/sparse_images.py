@@ -8,7 +8,6 @@ import spgl1
 from common import clock, header, peak_megabytes, row
 
 import cssim
-from cssim.reconstruction.images import ImageSensor, image_quality
 from cssim.signals.dictionaries.wavelet import Wavelet
 from cssim.signals.image import load_picture
 
@@ -18,7 +17,7 @@ def whole(image, snr_db):
 
     spgl1's tolerance does not bound its gap, so it is set to come as near to the optimum as we do.
     """
-    sensor = ImageSensor(cssim.Hadamard(image.size // 4), image.shape)
+    sensor = cssim.ImageSensor(cssim.Hadamard(image.size // 4), image.shape)
     clean = sensor.measure(image)[0]
     noise = np.random.default_rng(0).standard_normal(clean.shape)
     sigma = np.linalg.norm(clean) / 10 ** (snr_db / 20)
@@ -27,7 +26,7 @@ def whole(image, snr_db):
     cssim.basis_pursuit(A, y, sigma, max_iter=3)
 
     def report(name, seconds, x):
-        quality = image_quality(image, (synthesis @ x).reshape(image.shape))
+        quality = cssim.image_quality(image, (synthesis @ x).reshape(image.shape))
         misfit, size = np.linalg.norm(A @ x - y) / sigma, abs(x).sum()
         row(snr_db, name, seconds, f"{misfit:.4f}", f"{size:.2f}", quality.psnr, quality.ssim)
 
@@ -40,12 +39,12 @@ def whole(image, snr_db):
 def blockwise(image):
     header("blocks, Gaussian rows", "side", "s", "PSNR", "SSIM")
     for side in (8, 16):
-        sensor = ImageSensor(cssim.Gaussian(side**2 // 4).draw(side**2), image.shape)
+        sensor = cssim.ImageSensor(cssim.Gaussian(side**2 // 4).draw(side**2), image.shape)
         Y = sensor.measure(image)
         greedy = partial(cssim.omp, sparsity=side**2 // 16)
         for name, solver in {"basis_pursuit": None, "omp": greedy}.items():
             seconds, recovered = clock(partial(sensor.recover, Y, solver=solver), 2)
-            quality = image_quality(image, recovered.image)
+            quality = cssim.image_quality(image, recovered.image)
             row(name, side, seconds, quality.psnr, quality.ssim)
 
 

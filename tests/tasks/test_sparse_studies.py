@@ -73,3 +73,18 @@ def test_blocks_are_scored_on_a_picture_that_training_never_saw(run, picture):
         run(**blocks, task={"kind": "image", "name": "camera"})
     with pytest.raises(cssim.InputError, match="would learn from the picture"):
         run(signal="image", sensing=["pca"], task="image")
+
+
+def test_named_solvers_beat_the_mean_with_learned_rows(run):
+    results = run(
+        signal="patches",
+        sensing=["numax", "pca"],
+        measurements=[8],
+        task="reconstruct",
+        sweep={"task.solver": SOLVERS[:-1]},
+        train=300,
+        trials=300,
+        draws=1,
+    )
+    errors = means(results, "nmse")
+    assert len(errors) == 12 and errors.max() < 0.15
