@@ -17,6 +17,7 @@ from cssim.study.trials.data import Source
 from cssim.study.trials.recipe import Recipe, StoredDesign
 from cssim.study.trials.seeds import TrialRandomness, serial_number
 from cssim.tasks.base import Metric, Trials
+from cssim.tasks.masks import mask_pictures
 from cssim.tasks.pictures import ROWS_TITLE, Montage, Picture
 from cssim.tasks.sensor import Sensor
 
@@ -148,4 +149,4 @@ class Snapshot(Batch):
             shown = sensor.Phi if sensor.hardware else sensor.matrix
             rows = shown[:count].reshape(-1, *source.model.shape)
             pictures.append(Montage(ROWS_TITLE, {"": rows}))
-        return pictures
+        return pictures + mask_pictures(sensor.Phi, source.model.shape, sensor.is_complex)
