@@ -99,7 +99,8 @@ class ImageTask(SolverTask):
             raise InputError("a picture has no true support for the oracle")
         solver.check(model)
         design_learns = designer.is_learned and designer.learns_from == "signals"
-        learns = design_learns or not isinstance(solver, SparseSolver)
+        adapts = getattr(solver, "adapt", False) and model.population is not None
+        learns = design_learns or adapts or not isinstance(solver, SparseSolver)
         if learns and (isinstance(model, Image) or _trains_on(model, self._pictures(model))):
             raise InputError(_LEAK)
 

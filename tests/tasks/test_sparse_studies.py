@@ -88,3 +88,11 @@ def test_named_solvers_beat_the_mean_with_learned_rows(run):
     )
     errors = means(results, "nmse")
     assert len(errors) == 12 and errors.max() < 0.15
+
+
+def test_a_solver_does_not_adapt_to_the_picture_that_it_is_scored_on(run):
+    task = {"kind": "image", "name": "camera"}
+    with pytest.raises(cssim.InputError, match="would learn from the picture"):
+        run(signal="patches", task=task)
+    textbook = {"solver": {"kind": "omp", "adapt": False}}
+    assert means(run(signal="patches", task=task | textbook, trials=2), "psnr") > 20
