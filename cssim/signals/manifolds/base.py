@@ -125,21 +125,21 @@ class Manifold(SignalModel):
         low, high = self.bounds.T
         d = len(low)
         if n is None:
-            wanted = np.prod(np.maximum(_STEPS_PER_SPREAD * self._lengths, 1))
+            wanted = np.prod(np.maximum(_STEPS_PER_SPREAD * self.lengths, 1))
             n = int(np.clip(wanted, _FEWEST_GRID_POINTS, _MOST_GRID_POINTS))
         check(n, "n_samples", Count)
         require_memory(32 * n * d, f"a grid of {n:,} parameters")
         counts = [1] * d
         while math.prod(counts) < n:
             # Refine the coarsest axis by about 4%, so that the grid hardly overshoots n.
-            coarsest = (self._lengths / counts).argmax()
+            coarsest = (self.lengths / counts).argmax()
             counts[coarsest] += 1 + counts[coarsest] // 25
         axes = [(np.arange(count) + 0.5) / count for count in counts]
         cells = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, d)
         return low + (high - low) * cells
 
     @cached_property
-    def _lengths(self) -> Array:
+    def lengths(self) -> Array:
         """How far the signal travels over each parameter's range, in units of its spread."""
         probes = self._random_parameters(_PROBES, make_rng(0, "probe"))
         spread = np.sqrt(self.render(probes).var(axis=0).sum())
