@@ -51,7 +51,7 @@ class Image(SignalModel):
     path : Path, optional
         An image file, in place of `name`.
     dictionary : Dictionary, optional
-        The atoms in which it is recovered; by default orthogonal ``db4`` wavelets.
+        The atoms in which a sparse solver recovers it; by default orthogonal ``db4`` wavelets.
     offset : float, optional
         The level about which ``snr_db`` is taken; by default the picture's mean.
     """
@@ -69,6 +69,7 @@ class Image(SignalModel):
         self.picture = load_picture(name, path)
         self.shape = self.picture.shape
         self.offset = offset
+        self.has_own_dictionary = dictionary is not None
         height, width = self.shape
         chosen = Wavelet((height, width)) if dictionary is None else dictionary
         self.dictionary = as_dictionary(chosen, self.shape)

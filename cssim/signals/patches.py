@@ -45,6 +45,11 @@ class Patches(Dataset):
         Whether to subtract each patch's mean. Flat patches, which become zero, are left out.
     offset : float, optional
         The level about which ``snr_db`` and ``nmse`` are taken; by default the training mean.
+
+    Attributes
+    ----------
+    pictures : list of ndarray
+        The pictures, or their top three quarters, from which the training patches were cut.
     """
 
     @checked
@@ -66,11 +71,13 @@ class Patches(Dataset):
         steps = shape if stride is None else (stride, stride)
         place = str(path or "scikit-image")
         self._test = None
+        self.pictures = pictures
         if stride is None or stride >= max(shape):
             train = Samples(_cut(pictures, shape, steps, remove_mean, place).X)
         else:
             halves = [np.split(each, [int(_TRAINING_SHARE * len(each))]) for each in pictures]
             tops, bottoms = (list(side) for side in zip(*halves, strict=True))
+            self.pictures = tops
             train = _cut(tops, shape, steps, remove_mean, f"the top three quarters of {place}")
             self._test = _cut(bottoms, shape, steps, remove_mean, f"the lowest quarter of {place}")
         super().__init__(train.X.reshape(-1, *shape), offset=offset)
@@ -122,25 +129,26 @@ def are_cut_from(patches: Array, pictures: list[Array]) -> bool:
 
     A piece is recognised at any brightness and contrast, and wherever the patches' grid lay.
     """
-    _, height, width = patches.shape
-    known = _texture_digests(patches)
-    rng = make_rng(0, "probe")
-    for picture in pictures:
-        if picture.shape[0] < height or picture.shape[1] < width:
-            continue
-        windows = sliding_window_view(picture, (height, width))
-        places = windows.shape[0] * windows.shape[1]
-        # One place in h w lies on the patches' grid, so a few h w places are sure to meet it.
-        count = min(places, 64 * height * width, _SEARCHED_NUMBERS // (height * width))
-        rows, columns = np.divmod(rng.choice(places, count, replace=False), windows.shape[1])
-        on_grid = windows[::height, ::width].reshape(-1, height, width)
-        for candidates in (on_grid, windows[rows, columns]):
-            if np.isin(_texture_digests(candidates), known).any():
-                return True
-    return False
+    known = texture_digests(patches)
+    return any(holds_texture(picture, known, patches.shape[1:]) for picture in pictures)
 
 
-def _texture_digests(patches: Array) -> Array:
+def holds_texture(picture: Array, known: Array, shape: tuple[int, ...]) -> bool:
+    """Return whether a picture has patches of this shape among the `known` `texture_digests`."""
+    height, width = shape
+    if picture.shape[0] < height or picture.shape[1] < width:
+        return False
+    windows = sliding_window_view(picture, shape)
+    places = windows.shape[0] * windows.shape[1]
+    # One place in h w lies on the patches' grid, so a few h w places are sure to meet it.
+    count = min(places, 32 * height * width, _SEARCHED_NUMBERS // (height * width))
+    chosen = make_rng(0, "probe").choice(places, count, replace=False)
+    on_grid = windows[::height, ::width].reshape(-1, height, width)
+    candidates = np.concatenate([on_grid, windows[np.divmod(chosen, windows.shape[1])]])
+    return bool(np.isin(texture_digests(candidates), known).any())
+
+
+def texture_digests(patches: Array) -> Array:
     """Return digests of the patches that are too detailed to recur in another picture by chance."""
     rows = patches.reshape(len(patches), -1)
     levels = 1 + np.count_nonzero(np.diff(np.sort(rows), axis=1), axis=1)

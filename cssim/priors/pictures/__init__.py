@@ -1,0 +1,1 @@
+"""Priors of whole pictures: total variation, and a prior learned from patches."""
