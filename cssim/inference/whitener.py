@@ -44,7 +44,7 @@ class Whitener:
         self, Phi: Any, noise_variance: Any, signal_noise_variance: float, complex_signals: bool
     ) -> None:
         self.Phi = as_operator(Phi)
-        on_readings, on_signal = _checked(noise_variance, signal_noise_variance, self.Phi.shape[0])
+        on_readings, on_signal = noise_parts(noise_variance, signal_noise_variance, self.Phi.shape[0])
         self.is_noisy = bool(on_readings.any() or on_signal)
         is_complex = complex_signals or self.Phi.dtype.kind == "c"
         self._dtype = np.dtype(complex if is_complex else float)
@@ -95,11 +95,11 @@ class Whitener:
         return self(project(rows, self.Phi)).reshape(*X.shape[:-1], -1)
 
 
-def _checked(noise_variance: Any, signal_noise_variance: float, M: int) -> tuple[Array, float]:
+def noise_parts(noise_variance: Any, signal_noise_variance: float, M: int) -> tuple[Array, float]:
     """Return the (M,) variances of the noise on the readings, and that of the signal's noise."""
     on_signal = check(signal_noise_variance, "signal_noise_variance", NonNegative)
     if isinstance(noise_variance, NoiseCovariance):
-        return _checked(noise_variance.readings, noise_variance.signal + on_signal, M)
+        return noise_parts(noise_variance.readings, noise_variance.signal + on_signal, M)
     if not np.ndim(noise_variance):
         return np.full(M, check(noise_variance, "noise_variance", NonNegative)), on_signal
     on_readings = as_numbers(noise_variance, "noise_variance")

@@ -176,17 +176,18 @@ class ImageSensor:
         self._refuse_seen(rows, prior)
         evidence = self._evidence(rows, noise_variance, real)
         if prior is None or (isinstance(prior, str) and prior == "tv"):
-            outcome = admm.minimise_total_variation(evidence, steps)
+            outcome = admm.minimise_total_variation(evidence, steps or admm.TV_MOST_STEPS)
         else:
             steps = steps or admm.STEPS
             outcome = admm.plug_and_play(evidence, _denoisers(prior, evidence, steps), steps)
-        misfit = rows - project(to_blocks(outcome.picture, self.block), self.Phi, "the estimate")
+        picture = evidence.picture(outcome.canvas)
+        misfit = rows - project(to_blocks(picture, self.block), self.Phi, "the estimate")
         result = PriorResult(
             residual=np.linalg.norm(misfit, axis=1),
             n_iter=np.full(len(rows), outcome.n_steps),
             converged=None if outcome.converged is None else np.full(len(rows), outcome.converged),
         )
-        return RecoveredImage(outcome.picture[: self.shape[0], : self.shape[1]], result)
+        return RecoveredImage(picture[: self.shape[0], : self.shape[1]], result)
 
     def _refuse_seen(self, Y: Array, prior: Any) -> None:
         if isinstance(prior, PatchPrior) and self._last_measured is not None:

@@ -67,6 +67,7 @@ class Image(SignalModel):
         offset: Finite | None = None,
     ) -> None:
         self.picture = load_picture(name, path)
+        self.pictures = [self.picture]
         self.shape = self.picture.shape
         self.offset = offset
         self.has_own_dictionary = dictionary is not None

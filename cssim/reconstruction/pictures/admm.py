@@ -24,18 +24,19 @@ Denoiser = Callable[[Array, float], Array]
 # Strengths are shares of the picture's contrast, which is the deviation of its pixels. The numbers
 # were chosen on crops of pictures that are in neither a prior's training set nor a test set.
 
-#: Total variation's weight in a step starts high, to fill in the large areas fast, and falls by a
-#: factor in each step to the weight at which ADMM converges fastest.
-_TV_FIRST = 1.0
-_TV_FALL = 0.85
-_TV_LAST = 0.07
+#: Total variation converges fastest if a step's weight is this over the root of M / N, and if each
+#: move is stretched by a factor.
+_TV_WEIGHT = 0.1
+_TV_RELAXATION = 1.6
 #: Total variation's penalty is this times the noise's deviation and the root of M / N.
 _TV_PENALTY = 0.6
 #: It has converged once a step moves the pixels by less than this.
 TV_TOLERANCE = 2e-3
 TV_MOST_STEPS = 500
 #: A denoiser's recovery starts from total variation after this many steps.
-_START_STEPS = 20
+_START_STEPS = 30
+#: If that is nearly flat, its contrast counts as this share of what the readings suggest.
+_LEAST_CONTRAST = 0.05
 
 #: A denoiser is told that the noise falls from the first level to the last, in `STEPS` steps.
 _FIRST_NOISE = 1.0
@@ -56,43 +57,32 @@ _LARGE = 2**19
 
 @dataclass(frozen=True)
 class Outcome:
-    """The `picture`, the steps taken, and whether it `converged`, where there is a test for it."""
+    """The `canvas`, the steps taken, and whether it `converged`, where there is a test for it."""
 
-    picture: Array
+    canvas: Array
     n_steps: int
     converged: bool | None
 
 
-def minimise_total_variation(evidence: Evidence, most_steps: int | None = None) -> Outcome:
+def minimise_total_variation(evidence: Evidence, most_steps: int = TV_MOST_STEPS) -> Outcome:
     """Minimise ``TV(x)`` plus the weighted squared misfit; without noise, over the exact fits."""
-    canvas, deviation, n_steps, converged = _total_variation(evidence, most_steps or TV_MOST_STEPS)
-    return Outcome(evidence.picture(canvas, deviation), n_steps, converged)
-
-
-def _total_variation(evidence: Evidence, most_steps: int) -> tuple[Array, float, int, bool]:
-    """Return a canvas, the deviation of the correction that turns it into the answer, and so on."""
-    denoisers = [TotalVariationDenoiser(evidence.shape) for _ in range(evidence.shape[2])]
-    estimate = np.zeros(evidence.shape, np.float32)
-    target = estimate
-    contrast = 1.0
-    for step in range(most_steps):
-        share = max(_TV_FIRST * _TV_FALL**step, _TV_LAST)
-        weight = share * contrast
-        # A step weighs the misfit by deviation^2 / noise^2, so this choice sets the penalty.
-        noise = evidence.noise(_LAST_NOISE * contrast)
-        noise = max(noise, 1e-6 * contrast)
-        deviation = (weight * noise / (_TV_PENALTY * evidence.share**0.5)) ** 0.5
-        correction = evidence.correction(target, deviation)
-        noisy = estimate + correction
-        if share > _TV_LAST:
-            contrast = _contrast(noisy if step == 0 else estimate, contrast)
-        denoised = _denoise(denoisers, noisy, weight)
-        move = denoised - (target + correction)
-        if share == _TV_LAST and _size(move) <= TV_TOLERANCE * contrast:
-            return target, deviation, step + 1, True
-        target = 2 * denoised - noisy
-        estimate = denoised
-    return target, deviation, most_steps, False
+    denoisers = [TotalVariationDenoiser(evidence.shape) for _ in evidence.level]
+    weight = _TV_WEIGHT / evidence.share**0.5
+    noise = max(evidence.noise(_LAST_NOISE), 1e-6)
+    # A step weighs the squared misfit by deviation^2 / noise^2, so this choice sets the penalty.
+    deviation = (weight * noise / (_TV_PENALTY * evidence.share**0.5)) ** 0.5
+    estimate = evidence.flat_blocks()
+    noisy = estimate.copy()
+    for step in range(1, most_steps + 1):
+        reflected = 2 * estimate - noisy
+        fitted = reflected + evidence.correction(reflected, deviation)
+        move = fitted - estimate
+        converged = step > 1 and _size(move) <= TV_TOLERANCE
+        if converged:
+            break
+        noisy += _TV_RELAXATION * move
+        estimate = _denoise(denoisers, noisy, weight)
+    return Outcome(evidence.fitted(reflected, deviation), step, converged)
 
 
 def plug_and_play(evidence: Evidence, denoisers: Sequence[Denoiser], n_steps: int) -> Outcome:
@@ -103,9 +93,8 @@ def plug_and_play(evidence: Evidence, denoisers: Sequence[Denoiser], n_steps: in
     S. V. Venkatakrishnan, C. A. Bouman and B. Wohlberg, "Plug-and-play priors for model based
     reconstruction", IEEE GlobalSIP 2013.
     """
-    estimate, deviation, _, _ = _total_variation(evidence, _START_STEPS)
-    estimate = estimate + evidence.correction(estimate, deviation)
-    contrast = _contrast(estimate, 1.0)
+    estimate = minimise_total_variation(evidence, _START_STEPS).canvas.astype(np.float32)
+    contrast = max(_size(estimate - estimate.mean(axis=(0, 1))), _LEAST_CONTRAST)
     last = np.hypot(_LAST_NOISE * contrast, _NOISE_FACTOR * evidence.noise(_LAST_NOISE * contrast))
     levels = np.geomspace(last, max(_FIRST_NOISE * contrast, last), n_steps)[::-1].tolist()
     n_averaged = max(1, round(_AVERAGED * n_steps))
@@ -124,7 +113,7 @@ def plug_and_play(evidence: Evidence, denoisers: Sequence[Denoiser], n_steps: in
         estimate = denoised
         if step >= n_steps - n_averaged:
             total += estimate
-    return Outcome(evidence.picture(total / n_averaged, _FINAL_ERROR * last), n_steps, None)
+    return Outcome(evidence.fitted(total / n_averaged, _FINAL_ERROR * last), n_steps, None)
 
 
 def _denoise(denoisers: Sequence[Denoiser], canvas: Array, strength: float) -> Array:
@@ -138,8 +127,3 @@ def _denoise(denoisers: Sequence[Denoiser], canvas: Array, strength: float) -> A
 def _size(canvas: Array) -> float:
     """Return the root mean square of the pixels."""
     return float(np.einsum("hwp,hwp->", canvas, canvas) / canvas.size) ** 0.5
-
-
-def _contrast(canvas: Array, guess: float) -> float:
-    """Return the pixels' deviation. It may not fall far below a guess, as it would if all flat."""
-    return max(_size(canvas - canvas.mean(axis=(0, 1))), guess / 2)

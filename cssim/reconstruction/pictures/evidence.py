@@ -68,6 +68,15 @@ class Evidence:
         self.scale = peak * float(power) ** 0.5 or 1.0
         self._readings = readings / self.scale
         self._rounded = self._readings.astype(np.float32)
+        # A block's own level, and the details that disturb its readings, both have a variance of
+        # about 1. That makes this the Wiener estimate of the level.
+        seen = flat * weights
+        self._block_levels = self._readings @ seen.T / (1 + np.vecdot(seen, flat))
+
+    def flat_blocks(self) -> Array:
+        """Return the canvas in which each block has the one level that its readings suggest."""
+        blocks = np.tile(self._block_levels.astype(np.float32), self.block[0] * self.block[1])
+        return from_blocks(blocks, self.block, self.shape)
 
     def correction(self, canvas: Array, deviation: float) -> Array:
         """Return the step to the likeliest canvas, if this one has white errors of a deviation.
@@ -88,9 +97,13 @@ class Evidence:
         variances = self.rows.variances / self.scale**2 + floor**2
         return float(max(1 / np.mean(1 / variances) - floor**2, 0) ** 0.5)
 
-    def picture(self, canvas: Array, deviation: float) -> Array:
-        """Return the real or complex (h, w) picture, after a `correction` in double precision."""
+    def fitted(self, canvas: Array, deviation: float) -> Array:
+        """Return a canvas plus its `correction`, in double precision."""
         precise = canvas.astype(float)
         precise += self.correction(precise, deviation)
-        planes = self.level + self.scale * precise
+        return precise
+
+    def picture(self, canvas: Array) -> Array:
+        """Return a canvas in the user's units, as a real or complex (h, w) array."""
+        planes = self.level + self.scale * canvas
         return (planes.view(complex) if self.shape[2] == 2 else planes)[:, :, 0]
