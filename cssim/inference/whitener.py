@@ -44,7 +44,9 @@ class Whitener:
         self, Phi: Any, noise_variance: Any, signal_noise_variance: float, complex_signals: bool
     ) -> None:
         self.Phi = as_operator(Phi)
-        on_readings, on_signal = noise_parts(noise_variance, signal_noise_variance, self.Phi.shape[0])
+        on_readings, on_signal = noise_parts(
+            noise_variance, signal_noise_variance, self.Phi.shape[0]
+        )
         self.is_noisy = bool(on_readings.any() or on_signal)
         is_complex = complex_signals or self.Phi.dtype.kind == "c"
         self._dtype = np.dtype(complex if is_complex else float)

@@ -95,7 +95,9 @@ class ImageSensor:
         self.acquisition = design if isinstance(design, Acquisition) else None
         self.Phi = design.Phi if self.acquisition else as_operator(design)
         N = self.Phi.shape[1]
-        self.block = _as_plane(block or (self.shape if math.prod(self.shape) == N else math.isqrt(N)))
+        self.block = _as_plane(
+            block or (self.shape if math.prod(self.shape) == N else math.isqrt(N))
+        )
         if math.prod(self.block) != N:
             raise InputError(
                 f"the design measures {N:,} pixels, which is neither the image nor a block of "

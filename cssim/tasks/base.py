@@ -142,11 +142,11 @@ class Task(ABC):
     def learn(self, model: SignalModel, train: Samples) -> Prior:
         """Return named arrays that depend on the training signals alone, and not on the matrix.
 
-        A study calls this once for a training set, and stores the result. `prior` gives it back.
+        A study calls this once for a training set, and stores the result. `learned` gives it back.
         """
         return {}
 
-    def prior(self, sensor: Sensor) -> Prior:
+    def learned(self, sensor: Sensor) -> Prior:
         """Return what `learn` gives for a sensor's training signals."""
         if sensor.prior is None:  # The sensor was made outside a study.
             sensor.prior = self.learn(sensor.model, sensor.train)
@@ -158,6 +158,9 @@ class Task(ABC):
         `test` is the scenario's own source of test signals. None leaves the choice to the study.
         """
         return None
+
+    def check_tests(self, model: SignalModel, designer: Any, cases: list[Array]) -> None:  # noqa: B027
+        """Raise `InputError` if the designer or the task would learn from these `own_tests`."""
 
     def prepare(self, sensor: Sensor) -> Any:
         """Return what `score` needs for this sensor, such as a classifier of ``sensor.train``."""

@@ -67,7 +67,7 @@ class Classify(Task):
         """Carry the classes over to their measurements."""
         covariance = sensor.acquisition.covariance
         if self.classifier == "mixture":
-            return MixtureClassifier(sensor.Phi, covariance).fit_prior(self.prior(sensor))
+            return MixtureClassifier(sensor.Phi, covariance).fit_prior(self.learned(sensor))
         if self.refine:
             return GMLC(sensor.Phi, covariance).fit(sensor.model)
         # Whitening would undo the mixing, and with it the distances that the design keeps.

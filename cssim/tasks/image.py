@@ -134,7 +134,9 @@ class ImageTask(SolverTask):
         design_learns = designer.is_learned and designer.learns_from == "signals"
         solver = self.solver_for(model)
         adapts = getattr(solver, "adapt", False) and model.population is not None
-        solver_learns = self._uses_solver(model) and (adapts or not isinstance(solver, SparseSolver))
+        solver_learns = self._uses_solver(model) and (
+            adapts or not isinstance(solver, SparseSolver)
+        )
         if (design_learns or solver_learns or self.prior == "patches") and _trains_on(model, cases):
             raise InputError(_LEAK)
 
@@ -158,7 +160,7 @@ class ImageTask(SolverTask):
             return PatchPrior().fit(model.pictures).to_arrays()
         return PatchPrior().fit(train.X.reshape(-1, *model.shape)).to_arrays()
 
-    def prepare(self, sensor: Sensor) -> RecoverPicture:
+    def prepare(self, sensor: Sensor) -> RecoverPicture:  # type: ignore[override]
         """Return the function that recovers a picture, block by block or under the prior."""
         if self._uses_solver(sensor.model):
             return partial(_recover_blocks, super().prepare(sensor))
@@ -182,7 +184,11 @@ class ImageTask(SolverTask):
         """Show the first picture above its reconstruction."""
         picture, seed = _passes(sensor, trials)[0]
         estimate = _one_pass(sensor, prepared, picture, seed).X
-        shown = estimate if np.iscomplexobj(picture) else estimate.real.clip(picture.min(), picture.max())
+        shown = (
+            estimate
+            if np.iscomplexobj(picture)
+            else estimate.real.clip(picture.min(), picture.max())
+        )
         return [Montage("Picture", {"original": picture[None], "reconstructed": shown[None]})]
 
 

@@ -63,7 +63,7 @@ class SolverTask(Task):
         """Prepare the solver for this matrix."""
         solver = self.solver_for(sensor.model)
         if isinstance(solver, LearningSolver):
-            prior = self.prior(sensor)
+            prior = self.learned(sensor)
             return solver.decoder(sensor.acquisition, sensor.model, sensor.train, prior)
         return solver.prepare(sensor.acquisition, sensor.model, sensor.train)
 

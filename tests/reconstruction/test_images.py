@@ -37,7 +37,9 @@ def test_blockwise_recovery_of_an_image_that_is_sparse_in_the_dct(solver):
     coef[:, [0, 1, 9]] = np.random.default_rng(0).standard_normal((6, 3))
     sensor = ImageSensor(cssim.Gaussian(32).fit(np.zeros((1, 64))), (16, 24))
     image = sensor.from_blocks(DCT((8, 8)).synthesize(coef))
-    assert_allclose(sensor.recover(sensor.measure(image), solver=solver).image, image, atol=1e-10)
+    assert_allclose(
+        sensor.recover(sensor.measure(image), DCT((8, 8)), solver).image, image, atol=1e-10
+    )
 
 
 @pytest.mark.parametrize("design", [cssim.Hadamard, cssim.Fourier])
@@ -49,7 +51,7 @@ def test_a_whole_image_of_odd_size_needs_no_matrix(design):
     Y = sensor.measure(image)
     sensor.recover(Y, solver=partial(cssim.basis_pursuit, max_iter=1))  # compiles
     tracemalloc.start()
-    recovered = sensor.recover(Y)
+    recovered = sensor.recover(Y, Wavelet(shape))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 2400 * 9595 * 8 / 10

@@ -41,7 +41,8 @@ def run_on_digits(task, gain=1.0, shift=0.0, **noise):
 
 
 def every_task():
-    tasks = [{"kind": name} for name in TASKS if name != "image"]
+    tasks = [{"kind": name} for name in TASKS]
+    tasks.append({"kind": "image", "prior": "patches"})
     tasks.append({"kind": "image", "solver": "lmmse"})
     tasks.append({"kind": "classify", "classifier": "mixture"})
     solvers = [name for name in SOLVERS if name != "oracle"]
@@ -68,7 +69,7 @@ class ShotNoise(cssim.NoiseModel):
 
 @pytest.mark.parametrize("name", [name for name in TASKS if name != "distortion"])
 def test_a_plug_in_noise_model_works_in_every_task(name):
-    task = {"kind": name} | ({"solver": "lmmse"} if name == "image" else {})
+    task = {"kind": name}
     noisy = run_on_digits(task, snr_db=40, model=ShotNoise())
     quiet = run_on_digits(task, snr_db=40)
     main = CATALOGUE["task"][name]().metrics(digits())[0]
@@ -142,11 +143,13 @@ def test_errors_are_pooled_and_shown_in_the_fields_units():
     assert found["snr_db"] == pytest.approx(-10 * np.log10(nmse))
 
 
-@pytest.mark.parametrize("name", [name for name in TASKS if name != "image"])
+@pytest.mark.parametrize("name", TASKS)
 def test_an_operator_gives_the_results_of_its_matrix(name, monkeypatch):
     study = STUDY | {"signal": digits(), "sensing": "hadamard", "task": name}
     if name == "reconstruct":
         study["task"] = {"kind": name, "solver": "lmmse"}
+    if name == "image":
+        study |= {"test": study["signal"], "train": 300, "trials": 20}
     if name != "distortion":
         study["noise"] = {"snr_db": 10, "signal_snr_db": 10}
     with_matrix = cssim.run(study).table

@@ -91,7 +91,7 @@ def test_named_solvers_beat_the_mean_with_learned_rows(run):
 
 
 def test_a_solver_does_not_adapt_to_the_picture_that_it_is_scored_on(run):
-    task = {"kind": "image", "name": "camera"}
+    task = {"kind": "image", "name": "camera", "solver": "basis_pursuit"}
     with pytest.raises(cssim.InputError, match="would learn from the picture"):
         run(signal="patches", task=task)
     textbook = {"solver": {"kind": "omp", "adapt": False}}

@@ -175,7 +175,7 @@ class RecoveryDenoiser:
         self._first_search = max(1, n_steps // 2)
         self._groups: SimilarPatches | None = None
         self._step = 0
-        self._last = np.empty((0, 0), np.float32)
+        self._last: Array = np.empty((0, 0), np.float32)
 
     def __call__(self, noisy: Array, sigma: float) -> Array:
         """Return the next estimate, from a float32 picture with noise of deviation `sigma`."""
@@ -195,9 +195,9 @@ def _as_pictures(pictures: Any) -> list[Array]:
     """Return real 2-D arrays. One such array alone counts as one picture."""
     if isinstance(pictures, str) or not isinstance(pictures, Iterable):
         raise InputError(f"pictures must be arrays, not {pictures!r}; cssim.read_image reads one")
-    is_single = isinstance(pictures, np.ndarray) and pictures.ndim == 2
+    listed: list[Any] = [pictures] if getattr(pictures, "ndim", 0) == 2 else list(pictures)
     planes = []
-    for k, picture in enumerate([pictures] if is_single else pictures):
+    for k, picture in enumerate(listed):
         plane = as_numbers(picture, f"picture {k}")
         if plane.ndim != 2 or not plane.size or np.iscomplexobj(plane):
             raise InputError(

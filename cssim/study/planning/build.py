@@ -28,6 +28,9 @@ from cssim.study.trials.recipe import DesignContext, Recipe
 from cssim.study.trials.schedule import EPOCH, Schedule
 from cssim.tasks.base import Task
 
+#: The default number of trials. A task's own test, such as a whole picture, is a far larger trial.
+_TRIALS = 1000
+_TRIALS_ON_OWN_TESTS = 10
 #: The matrices that a random design's trials are spread over. With this many, the interval is only
 #: a few percent wider for having to estimate the spread between matrices.
 _DRAWS = 50
@@ -110,8 +113,10 @@ class _SharedBySetting:
             raise Problems(f"{spec.place}: {error}") from None
         with blame(self.setting, "task"):
             self.task.check(source.model, designer, self.noise)
+            if source.cases is not None:
+                self.task.check_tests(source.model, designer, source.cases)
 
-        checkpoints = _checkpoints(scenario.trials)
+        checkpoints = _checkpoints(scenario.trials or _default_trials(source))
         uses_train = self.task.uses_train or bool(entry.delta)
         schedule = _schedule(scenario, designer, uses_train, is_drawn)
         n_fits = 0 if is_drawn else min(schedule.period, checkpoints[-1])
@@ -228,6 +233,14 @@ def _batch_size(task: Task, N: int) -> int:
     """Return the largest divisor of an epoch that suits the task and the memory."""
     most = max(1, min(task.batch_size, EPOCH, NUMBERS_AT_ONCE // N))
     return next(size for size in range(most, 0, -1) if EPOCH % size == 0)
+
+
+def _default_trials(source: Source) -> int:
+    """Return the usual number of trials, or whole rounds of the task's own test cases."""
+    if source.cases is None:
+        return _TRIALS
+    one_round = len(source.cases) * source.repeats
+    return one_round * math.ceil(_TRIALS_ON_OWN_TESTS / one_round)
 
 
 def _checkpoints(trials: int | Adaptive) -> list[int]:

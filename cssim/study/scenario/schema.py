@@ -105,8 +105,9 @@ class Scenario:
         The sensor's noise and its quantiser.
     sweep : dict
         Dotted keys, each with a list or range of values. Every combination is run.
-    trials : int, or dict
-        Test signals, or test secants, at each point.
+    trials : int, or dict, optional
+        Test signals, or test secants, at each point; by default 1,000. The ``image`` task goes
+        through all its pictures by default, as often as it takes to make 10 trials.
     draws : int, optional
         Matrices that a random design's trials are spread over. By default 50 new ones for every
         10,000 trials, or 25 in all if each needs a fit.
@@ -134,7 +135,7 @@ class Scenario:
     hardware: Hardware | None = None
     noise: Noise | None = None
     sweep: dict[str, list[Any] | Range] | None = None
-    trials: Count | Adaptive = 1000
+    trials: Count | Adaptive | None = None
     draws: Matrices | None = None
     repeats: Matrices = 1
     target: dict[str, Finite] | None = None
