@@ -1,5 +1,6 @@
 """What a fit reached, recomputed from the matrix that it returns."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,8 @@ from cssim.secants.scan import Scanner
 
 #: An audit first measures this many random pairs. The scan can then pass over all that are better.
 _FIRST_SAMPLE = 1000
+#: Where a smaller share of held-out secants is within delta, a certificate says what to do.
+_POOR_SHARE = 0.9
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,14 @@ class Certificate:
     n_skipped : int
         Pairs of equal signals in different classes. No design can separate them, so they are left
         out.
+    n_starts : int
+        On a whole manifold nothing is proven: `distortion` is the worst that a search found, by
+        climbing from this many secants. It is 0 for a data set.
+    held_out : float or None
+        In a fit to a delta on a data set, the estimated share of new secants that is within it.
+    coverage : float or None
+        The share of new secants that `cssim.smallest_design` promises. Then `held_out`,
+        `distortion` and `n_secants` are about the signals on which that was calibrated.
     """
 
     distortion: float
@@ -60,6 +71,9 @@ class Certificate:
     n_iter: int = 0
     interrupted: bool = False
     n_skipped: int = 0
+    n_starts: int = 0
+    held_out: float | None = None
+    coverage: float | None = None
 
     @property
     def gap(self) -> float | None:
@@ -68,6 +82,8 @@ class Certificate:
 
     def __str__(self) -> str:
         worst = f"worst distortion {self.distortion:.6g} over {self.n_secants:,} secants"
+        if self.n_starts:
+            worst += f" in a search from {self.n_starts:,} starts"
         parts = [worst if self.coherence is None else f"mutual coherence {self.coherence:.6g}"]
         parts.append(f"trace {self.trace:.6g}")
         if self.gap is not None:
@@ -77,7 +93,14 @@ class Certificate:
         if self.n_skipped:
             pairs = "1 pair" if self.n_skipped == 1 else f"{self.n_skipped:,} pairs"
             parts.append(f"skipped {pairs} of equal signals in different classes")
-        return f"{self.message}: {', '.join(parts)}"
+        text = f"{self.message}: {', '.join(parts)}"
+        if self.held_out is None:
+            return text
+        # Rounding down keeps a few misses from reading as 100%.
+        text += f"; {math.floor(1000 * self.held_out) / 10:g}% of held-out secants within delta"
+        if self.coverage is None and self.held_out < _POOR_SHARE:
+            text += " (to promise a share, give coverage to smallest_design, or use --coverage)"
+        return text
 
 
 def audit(
