@@ -193,10 +193,10 @@ def learning():
 
     learn_prior(train[:100])  # This loads the compiled code.
     header("Method", "Components", "Seconds", "PRDN")
-    for size in (64, 128, 1024):
+    for size in (64, 1024):
         seconds, prior = clock(lambda size=size: learn_prior(train, max_components=size))
         row("cssim", size, seconds, prdn(cssim.MixtureDecoder(Phi).fit_prior(prior).predict(Y)))
-    for size, rounds in [(16, 100), (32, 2), (32, 100), (64, 100)]:
+    for size, rounds in [(32, 2), (32, 100), (64, 100)]:
         peer = GaussianMixture(size, reg_covar=1e-5, max_iter=rounds, random_state=0)
         with warnings.catch_warnings(action="ignore"):
             seconds, _ = clock(lambda peer=peer: peer.fit(train.astype(np.float32)))

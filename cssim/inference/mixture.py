@@ -1,7 +1,7 @@
 """Classification by a mixture of Gaussians, and what it shares with the mixture's decoder."""
 
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -26,6 +26,9 @@ _TEMPERATURES = np.array([1.0, 2.5, 6.0, 15.0])
 
 class MixtureEstimator(BaseEstimator):
     """Learns mixtures of several sizes, and blends their posteriors for one matrix."""
+
+    #: The mixtures that are needed even with no weight in the blend.
+    _ALWAYS_USED: ClassVar[tuple[int, ...]] = ()
 
     def __init__(
         self,
@@ -84,7 +87,7 @@ class MixtureEstimator(BaseEstimator):
 
     def _keep(self, prior: MixturePrior, weights: Array, last: list[Posterior]) -> None:
         """Keep the mixtures with positive weight. `last` are the posteriors of the last split."""
-        self._used = np.flatnonzero(weights)
+        self._used = np.union1d(np.flatnonzero(weights), self._ALWAYS_USED).astype(int)
         used = [prior.family.mixtures[k] for k in self._used]
         if prior.splits and prior.splits[-1].family is prior.family:
             self._posteriors = [last[k] for k in self._used]

@@ -74,10 +74,13 @@ class Estimate(NamedTuple):
     """n signals as ``along_axes @ frame.axes + along_rows @ space.rows``, in the frame's units.
 
     The second term holds what the measurements add outside the span of the training signals.
+    `evidence` is the log density of each signal's measurements under its most likely component,
+    up to a constant that depends on the frame and the matrix alone.
     """
 
     along_axes: Array
     along_rows: Array
+    evidence: Array
 
 
 class MeasuredFrame:
@@ -105,7 +108,7 @@ class MeasuredFrame:
         return self.space.rows - product(self.rows, self.frame.axes)
 
     def signals(self, estimates: list[Estimate], weights: Array) -> Array:
-        """Return the (n, N) weighted sum of some estimates, in the signals' own units."""
+        """Return the (n, N) sum of J estimates with (J,) or (J, n, 1) weights, as signals."""
         pairs = list(zip(weights * self.frame.scale, estimates, strict=True))
         X = sum(weight * each.along_axes for weight, each in pairs) @ self.frame.axes
         X += sum(weight * each.along_rows for weight, each in pairs) @ self.space.rows
@@ -127,7 +130,7 @@ class MeasuredFrame:
         rest = np.sqrt(squared_norms(outside - reachable @ basis.T))
         errors = [
             np.column_stack([Z + C @ self.rows - inside, C @ triangle.T - reachable, rest])
-            for Z, C in estimates
+            for Z, C, _ in estimates
         ]
         return np.stack(errors)
 
@@ -169,7 +172,9 @@ class Posterior:
         whitening = solve_triangular(triangle, np.eye(len(triangle)), check_finite=False)
         self._whitening = measured.space.reduction @ whitening / measured.frame.scale
         self._matrix = whitening.T @ measured.rows
-        self._gain = Estimate(orthonormal[: len(deviations)].T * deviations, outside * whitening.T)
+        self._log_volume = np.log(np.abs(triangle.diagonal())).sum()
+        self._gain_to_axes = orthonormal[: len(deviations)].T * deviations
+        self._gain_to_rows = outside * whitening.T
 
     def _factorise(self, part: slice) -> None:
         factors = self.mixture.factors[part]
@@ -200,21 +205,23 @@ class Posterior:
         """Return the whitened measurements, with a column of ones appended."""
         return np.column_stack([(Y - self.measured.offset) @ self._whitening, np.ones(len(Y))])
 
-    def log_likelihoods(self, Y: Array) -> Array:
-        """Return the (K, n) log likelihoods of the components, less each signal's largest."""
-        readings = np.ascontiguousarray(self._readings(Y).T)
+    def _log_likelihoods(self, readings: Array) -> tuple[Array, Array]:
+        """Return the (K, n) log likelihoods less each signal's largest, and the (n,) largest."""
+        half_squares = (squared_norms(readings) - 1) / 2
+        readings = np.ascontiguousarray(readings.T)
         K, q, width = self._analysis.shape
-        n = len(Y)
+        n = len(half_squares)
         scores = np.column_stack([self._centres, self._log_peaks]) @ readings
         if q:
             for part in blocks(K, 1 + 2**16 // (q * n)):  # Each product stays in the cache.
                 explained = (self._analysis[part].reshape(-1, width) @ readings).reshape(-1, q, n)
                 scores[part] += np.einsum("kqn,kqn->kn", explained, explained) / 2
-        scores -= scores.max(axis=0)
-        return scores
+        largest = scores.max(axis=0)
+        scores -= largest
+        return scores, largest - half_squares - self._log_volume
 
     def _probabilities(self, scores: Array, temperature: float, negligible: float) -> Array:
-        """Return the (K, n) probabilities of the components, from their `log_likelihoods`."""
+        """Return the (K, n) probabilities of the components, from their `_log_likelihoods`."""
         # Below -50, products of the probabilities could be subnormal numbers, which are very slow.
         probabilities = np.maximum(scores / temperature, -50).astype(np.float32)
         np.exp(probabilities, out=probabilities)
@@ -228,7 +235,7 @@ class Posterior:
         membership = np.equal.outer(self.mixture.classes, np.arange(n_classes)).astype(np.float32)
 
         def classify(Y: Array) -> Array:
-            scores = self.log_likelihoods(Y)
+            scores, _ = self._log_likelihoods(self._readings(Y))
             each = [self._probabilities(scores, t, 0).T @ membership for t in temperatures]
             return np.stack(each, axis=1)
 
@@ -240,18 +247,18 @@ class Posterior:
         The components' likelihoods are raised to the power ``1 / temperature``. Above 1, that
         allows for a mixture which fits its training signals better than it fits new ones.
         """
-        Z, residuals = self._mean_on_pieces(Y, temperature)
-        Z += residuals @ self._gain.along_axes
-        return Estimate(Z, residuals @ self._gain.along_rows)
-
-    def _mean_on_pieces(self, Y: Array, temperature: float) -> tuple[Array, Array]:
-        """Return the (n, d) mean of ``m_k + W_k' c``, and what it leaves of the whitened Y."""
         readings = self._readings(Y)
-        probabilities = self._probabilities(self.log_likelihoods(Y), temperature, _NEGLIGIBLE)
-        Z = add_estimates(
-            readings, probabilities, self._analysis, self.mixture.means, self._synthesis
-        ).astype(float)
-        return Z, readings[:, :-1] - Z @ self._matrix.T
+        scores, evidence = self._log_likelihoods(readings)
+        Z = self._mean_on_pieces(readings, self._probabilities(scores, temperature, _NEGLIGIBLE))
+        residuals = readings[:, :-1] - Z @ self._matrix.T
+        Z += residuals @ self._gain_to_axes
+        return Estimate(Z, residuals @ self._gain_to_rows, evidence)
+
+    def _mean_on_pieces(self, readings: Array, probabilities: Array) -> Array:
+        """Return the (n, d) mean of ``m_k + W_k' c``."""
+        means = self.mixture.means
+        Z = add_estimates(readings, probabilities, self._analysis, means, self._synthesis)
+        return Z.astype(float)
 
     def expected_errors(self, Y: Array, temperature: float = 1.0) -> Array:
         """Return the (n,) expected squared distances of the signals from their `estimate`."""
@@ -259,8 +266,9 @@ class Posterior:
 
         def add_up(Y: Array) -> Array:
             readings = self._readings(Y)
-            probabilities = self._probabilities(self.log_likelihoods(Y), temperature, _NEGLIGIBLE)
-            centre = self._mean_on_pieces(Y, temperature)[0]
+            scores, _ = self._log_likelihoods(readings)
+            probabilities = self._probabilities(scores, temperature, _NEGLIGIBLE)
+            centre = self._mean_on_pieces(readings, probabilities)
             errors = within @ probabilities
             for k in np.flatnonzero(probabilities.any(axis=1)):
                 rows = np.flatnonzero(probabilities[k])
@@ -296,8 +304,8 @@ class Posterior:
     @cached_property
     def _split_gain(self) -> tuple[Array, Array]:
         """The gain in the frame's coordinates, and an (m, m) root of its part outside them."""
-        inside = self._gain.along_axes + self._gain.along_rows @ self.measured.rows
-        outside = self._gain.along_rows @ self.measured.rows_outside
+        inside = self._gain_to_axes + self._gain_to_rows @ self.measured.rows
+        outside = self._gain_to_rows @ self.measured.rows_outside
         return inside, np.transpose(np.linalg.qr(outside.T, mode="r"))
 
 

@@ -53,7 +53,8 @@ class MixtureDecoder(MixtureEstimator):
     Attributes
     ----------
     n_components_, ranks_, weights_ : ndarray
-        The size, the rank and the weight of each mixture in the blend.
+        The size, the rank and the weight of each mixture in the blend. The first is always the
+        single Gaussian, which also decodes measurements that are stranger than any spare signal's.
     bounded_ : bool
         Whether estimates are moved into the range of the training signals.
     prior_ : MixturePrior
@@ -77,6 +78,8 @@ class MixtureDecoder(MixtureEstimator):
     True
     """
 
+    _ALWAYS_USED = (0,)  # The single Gaussian decodes outliers.
+
     def fit(self, X: ArrayLike | Samples, y: None = None) -> Self:
         """Learn from (n, N) signals. Give overlapping windows in time order, or as `Samples`."""
         return self.fit_prior(self._learn(X, None))
@@ -84,6 +87,7 @@ class MixtureDecoder(MixtureEstimator):
     def _choose(self, prior: MixturePrior) -> None:
         self.bounded_ = False
         self._spare_error = 0.0
+        self._usual = np.zeros(2)
         self._error_scale: float | None = None
         if not prior.splits:
             self._keep(prior, np.ones(1), [])
@@ -100,14 +104,38 @@ class MixtureDecoder(MixtureEstimator):
         self._keep(prior, weights, posteriors)
 
         scale = prior.family.frame.scale
-        plain = []
-        bounded = []
+        plain: list[float] = []
+        bounded: list[float] = []
         for measured, estimates, X in decoded:
-            blend = measured.signals([estimates[k] for k in self._used], self.weights_)
+            used = [estimates[k] for k in self._used]
+            self._usual = np.maximum(self._usual, self._strangeness(used).max(axis=0))
+            blend = measured.signals(used, self.weights_)
             plain.extend(squared_norms((blend - X) / scale))
             bounded.extend(squared_norms((_into_range(blend, measured) - X) / scale))
         self.bounded_ = bool(np.mean(bounded) < (1 - _RANGE_GAIN) * np.mean(plain))
         self._spare_error = float(np.mean(bounded if self.bounded_ else plain))
+
+    def _strangeness(self, estimates: list[Estimate]) -> Array:
+        """Return two signs, as an (n, 2) array, that the blend does not know a signal.
+
+        The first is the log ratio by which the single Gaussian explains the measurements better.
+        The second is the squared distance between the two estimates.
+        """
+        single = estimates[0]
+        pairs = list(zip(self.weights_, estimates, strict=True))
+        evidence = sum(weight * each.evidence for weight, each in pairs)
+        blend = sum(weight * each.along_axes for weight, each in pairs)
+        distances = squared_norms(blend - single.along_axes)
+        return np.column_stack([single.evidence - evidence, distances])
+
+    def _weights_of_each(self, estimates: list[Estimate]) -> Array:
+        """Return the (J, n) weights of the blend, which leave outliers to the single Gaussian.
+
+        A narrow component extrapolates wildly from a signal unlike all that it has seen, such as
+        a rare kind of heartbeat. An outlier is stranger, by both signs, than every spare signal.
+        """
+        is_outlier = (self._strangeness(estimates) > self._usual).all(axis=1)
+        return np.where(is_outlier, np.eye(len(estimates), 1), self.weights_[:, None])
 
     @serial_blas()
     def predict(self, Y: ArrayLike) -> Array:
@@ -118,7 +146,7 @@ class MixtureDecoder(MixtureEstimator):
 
         def fill(part: slice) -> None:
             estimates = [_estimate(posterior, whitened[part]) for posterior in self._posteriors]
-            blend = measured.signals(estimates, self.weights_)
+            blend = measured.signals(estimates, self._weights_of_each(estimates)[:, :, None])
             X[part] = _into_range(blend, measured) if self.bounded_ else blend
 
         thread_map(fill, blocks(len(X), BLOCK))
@@ -143,7 +171,12 @@ class MixtureDecoder(MixtureEstimator):
         return self._error_scale * self._variances(self._posteriors, whitened)
 
     def _variances(self, posteriors: list[Posterior], Y: Array) -> Array:
-        return self.weights_ @ np.stack([p.expected_errors(Y, TEMPERATURE) for p in posteriors])
+        def of_block(part: slice) -> Array:
+            weights = self._weights_of_each([_estimate(p, Y[part]) for p in posteriors])
+            each = np.stack([p.expected_errors(Y[part], TEMPERATURE) for p in posteriors])
+            return (weights * each).sum(axis=0)
+
+        return np.concatenate([of_block(part) for part in blocks(len(Y), 8 * BLOCK)])
 
 
 def _estimate(posterior: Posterior, Y: Array) -> Estimate:

@@ -27,13 +27,18 @@ def random_model(rng, rank):
     return frame, mixture
 
 
+def dense_component(frame, mixture, mean, factors):
+    inside = factors.T.astype(float) @ factors + np.diag(mixture.floor)
+    C = frame.scale**2 * (frame.axes.T @ inside @ frame.axes + frame.outside * np.eye(N))
+    centre = frame.mean + frame.scale * (mean @ frame.axes)
+    return centre, C
+
+
 def textbook(frame, mixture, Phi, noise_variance, Y):
     """Return the probabilities, means and variances, from dense N x N covariances."""
     scores, estimates, traces = [], [], []
     for weight, mean, factors in zip(mixture.weights, mixture.means, mixture.factors, strict=True):
-        inside = factors.T.astype(float) @ factors + np.diag(mixture.floor)
-        C = frame.scale**2 * (frame.axes.T @ inside @ frame.axes + frame.outside * np.eye(N))
-        centre = frame.mean + frame.scale * (mean @ frame.axes)
+        centre, C = dense_component(frame, mixture, mean, factors)
         seen = Phi @ C @ Phi.T + noise_variance * np.eye(len(Phi))
         gain = np.linalg.solve(seen, Phi @ C)
         scores.append(np.log(weight) + multivariate_normal(Phi @ centre, seen).logpdf(Y))
@@ -76,3 +81,20 @@ def test_repeated_rows_average_their_noise():
     measured = MeasuredFrame(frame, RowSpace(Phi, is_noisy=True))
     ours = measured.signals([Posterior(measured, mixture).estimate(Y)], np.ones(1))
     assert ours == pytest.approx(textbook(frame, mixture, Phi, 1.0, Y)[1], abs=0.02)
+
+
+def test_evidence_compares_mixtures_as_their_densities_do():
+    rng = np.random.default_rng(1)
+    frame, _ = random_model(rng, 0)
+    Phi = rng.standard_normal((4, N))
+    Y = 5 * rng.standard_normal((6, 4))
+    measured = MeasuredFrame(frame, RowSpace(Phi, is_noisy=True))
+    constants = []
+    for _, mixture in (random_model(rng, 0), random_model(rng, 3)):
+        densities = []
+        for mean, factors in zip(mixture.means, mixture.factors, strict=True):
+            centre, C = dense_component(frame, mixture, mean, factors)
+            seen = multivariate_normal(Phi @ centre, Phi @ C @ Phi.T + np.eye(4))
+            densities.append(seen.logpdf(Y))
+        constants.append(Posterior(measured, mixture).estimate(Y).evidence - np.max(densities, 0))
+    assert np.ptp(constants) < 1e-4

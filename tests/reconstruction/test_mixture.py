@@ -156,3 +156,14 @@ def test_mistakes_get_one_clear_message():
         MixtureDecoder(GAUSSIAN, max_components=0).fit(TRAIN)
     with pytest.raises(cssim.InputError, match="rows of length 64, but 5"):
         MixtureDecoder(GAUSSIAN[:5]).fit_prior(digits_prior()).predict(TEST)
+
+
+def test_signals_unlike_any_in_training_are_left_to_the_single_gaussian():
+    rng = np.random.default_rng(7)
+    pulses = np.exp(-((np.linspace(0, 1, 64) - rng.random((1040, 1))) ** 2) / 0.01)
+    pulses += 0.01 * rng.standard_normal(pulses.shape)
+    train = pulses[:1000]
+    strange = pulses[1000:1020] - 2 * pulses[1020:]
+    Y = strange @ GAUSSIAN[:8].T
+    linear = error(LMMSE(GAUSSIAN[:8]).fit(train), Y, strange)
+    assert error(MixtureDecoder(GAUSSIAN[:8]).fit(train), Y, strange) < 1.1 * linear
