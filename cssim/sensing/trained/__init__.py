@@ -1,0 +1,1 @@
+"""Designs that are trained for a device or for a task."""
