@@ -54,6 +54,7 @@ from .sensing.smallest import smallest_design as smallest_design
 from .sensing.theory import cover_bound as cover_bound
 from .sensing.theory import jl_rows as jl_rows
 from .sensing.theory import rank_bound as rank_bound
+from .sensing.trained.buildable import Buildable as Buildable
 from .signals.base import Samples as Samples
 from .signals.base import SignalModel as SignalModel
 from .signals.dataset import Dataset as Dataset

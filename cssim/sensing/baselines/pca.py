@@ -16,6 +16,7 @@ from cssim.secants.graph import secant_moment
 from cssim.secants.points import Points
 from cssim.secants.selection import PairKind, Sampling, Selection
 from cssim.sensing.base import Designer, PreparedDesigner, Rows
+from cssim.sensing.optim.patterns.goal import EstimateSignals, Goal
 
 #: Up to this many pairs, which is 1,000 points, all are used; beyond, a sample of this size.
 _PAIRS = 500_000
@@ -85,6 +86,12 @@ class PCA(PreparedDesigner):
         """Refuse, without fitting, parameters that cannot work on signals of length N."""
         super().check(N)
         self._selection().require_labels(labels)
+
+    def goal(self, X: Array, y: ArrayLike | None) -> Goal:
+        """Return the aim for `Buildable`: to estimate the signals, or to match chosen secants."""
+        selection = self._selection()
+        is_plain = selection.kind == "all" and selection.sampling != "nearest"
+        return EstimateSignals() if is_plain or self.on == "points" else Goal()
 
     def _prepare(self, X: Array, y: ArrayLike | None) -> Rows:
         # With fewer signals than samples, a frame of their span avoids any N x N matrix.

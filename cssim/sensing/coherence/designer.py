@@ -19,6 +19,7 @@ from cssim.sensing.base import Designer
 from cssim.sensing.bisection import least_passing
 from cssim.sensing.coherence.atom_space import AtomSpace, distinct_atoms
 from cssim.sensing.coherence.descent import Criterion, descend
+from cssim.sensing.coherence.goal import CoherenceGoal
 from cssim.sensing.coherence.gram import GramProgramme
 from cssim.sensing.coherence.measure import coherence, welch_bound
 from cssim.sensing.optim import multipliers
@@ -130,6 +131,19 @@ class CoherenceNuMax(Designer):
         super().check(N)
         if self.mu is not None and self.n_components is not None:
             raise InputError("give mu or the number of rows (n_components), not both")
+
+    def goal(self, X: Array, y: ArrayLike | None) -> CoherenceGoal:
+        """Return the loss and the promise of this fit on validated atoms, for `Buildable`."""
+        atoms = distinct_atoms(X)
+
+        def certify(Phi: Array) -> Certificate:
+            if self.mu is None:
+                return _certify(Phi, atoms, "as built, promising no mu")
+            failure = "" if _mutual(Phi, atoms) <= self.mu else "as built, mu is passed"
+            return _certify(Phi, atoms, "certified as built", failure)
+
+        criterion = self.criterion if self.mu is None else "mutual"
+        return CoherenceGoal(atoms, criterion, self.mu, certify)
 
     def _design(self, X: Array, y: ArrayLike | None) -> _Result:
         self.check(X.shape[1])

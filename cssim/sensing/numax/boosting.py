@@ -13,7 +13,7 @@ from cssim.sensing.optim.lbfgs import best_multiple, minimise
 from cssim.sensing.optim.multipliers import Solution
 
 #: In classification, the weight of the trace against the loss summed over the points.
-_TRACE_WEIGHT = 0.7
+CLASS_TRACE_WEIGHT = 0.7
 #: The steps on the first vote of classes, and on each later one, whose neighbours soon change.
 _FIRST_STEPS = 15
 _LATER_STEPS = 6
@@ -88,7 +88,7 @@ def _descend(task: NeighborTask, W: Array, rounds: int, deadline: Deadline) -> l
             if round_number <= 1:
                 W = W * loss.best_scale(W.T)
             steps = _FIRST_STEPS if round_number == 0 else _LATER_STEPS
-            moved = minimise(loss.penalty, W, _TRACE_WEIGHT, steps)
+            moved = minimise(loss.penalty, W, CLASS_TRACE_WEIGHT, steps)
         else:
             moved = minimise(loss.penalty, W, 0.0, _RANKING_STEPS, min_curvature=_RANKING_CURVATURE)
         if np.linalg.norm(moved) > _COLLAPSED * np.linalg.norm(W):

@@ -23,6 +23,7 @@ from cssim.sensing.large_input import sample_rows
 from cssim.sensing.numax.boosting import fit_boosted
 from cssim.sensing.numax.convex import fit_convex
 from cssim.sensing.numax.fewest_rows import fit_fewest_rows
+from cssim.sensing.numax.goal import NuMaxGoal
 from cssim.sensing.numax.least_squares import fit_least_squares
 from cssim.sensing.numax.options import (
     Boosted,
@@ -256,6 +257,11 @@ class NuMax(PreparedDesigner):
         self._keep(self._prepare_pairs(X, None, selection)(self))
         return self
 
+    def goal(self, X: Array, y: ArrayLike | None) -> NuMaxGoal:
+        """Return the loss and the promise of this fit on validated data, for `Buildable`."""
+        data = self._training_secants(self._training_rows(X), y, self._selection())
+        return NuMaxGoal(data, self._options(), self._is_truncated())
+
     def _selection(self) -> Selection:
         return Selection(self.pairs, self.n_pairs, self.sampling, self.n_neighbors)
 
@@ -294,12 +300,10 @@ class NuMax(PreparedDesigner):
     def _prepare(self, X: Array, y: ArrayLike | None) -> Callable[["NuMax"], Design]:
         return self._prepare_pairs(X, y, self._selection())
 
-    def _prepare_pairs(
+    def _training_secants(
         self, X: Array, y: ArrayLike | None, selection: Selection
-    ) -> Callable[["NuMax"], Design]:
-        """Prepare the data, and return a function that fits it for any ``n_components``."""
-        deadline = Deadline(self.max_time)
-        data = TrainingSecants(
+    ) -> TrainingSecants:
+        return TrainingSecants(
             X,
             y,
             selection,
@@ -309,6 +313,13 @@ class NuMax(PreparedDesigner):
             init=getattr(self, "components_", self.init) if self.warm_start else self.init,
             random_state=self.random_state,
         )
+
+    def _prepare_pairs(
+        self, X: Array, y: ArrayLike | None, selection: Selection
+    ) -> Callable[["NuMax"], Design]:
+        """Prepare the data, and return a function that fits it for any ``n_components``."""
+        deadline = Deadline(self.max_time)
+        data = self._training_secants(X, y, selection)
         self._warn_about_parameters(data)
 
         # A sweep of truncated designs asks for the same options at every M, and so solves once.

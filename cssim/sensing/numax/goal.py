@@ -43,6 +43,8 @@ _NEAR = 0.3
 _ROUNDING = 1e-8
 #: The least worst distortion of a mixing is found by this many bisections.
 _BISECTIONS = 6
+#: These multiples of a vote's first scale are tried for a finished design.
+_TRIAL_SCALES = np.geomspace(0.25, 4, 9)
 
 
 class NuMaxGoal(Goal):
@@ -161,7 +163,7 @@ def _factor_of(frame: Frame, rows: Array) -> Array:
 
 
 class _Span:
-    """The rows that some patterns Phi can be mixed into. A fit among them has only M unknowns a row."""
+    """The rows that M patterns Phi can be mixed into. A fit among them has M unknowns a row."""
 
     def __init__(self, frame: Frame, Phi: Array) -> None:
         self.Phi = Phi
@@ -206,6 +208,8 @@ class _MeanSquare(MixedLoss):
 class _TaskLoss(MixedLoss):
     """The loss of a boosted fit, on the neighbours that compete under the free design's `rows`."""
 
+    refresh_every = 10
+
     def __init__(self, task: NeighborTask, rows: Array) -> None:
         self._task = task
         self._loss = task.new_loss()
@@ -215,8 +219,11 @@ class _TaskLoss(MixedLoss):
         self._loss.refresh(free)
         if isinstance(self._loss, ClassLoss):
             self._loss.refresh(free)  # The first candidates were random ones.
-            self._scale = self._loss.best_scale(free)
             self._trace_weight = CLASS_TRACE_WEIGHT
+            # The finished design was rescaled, so find again the scale at which it was trained.
+            scales = self._loss.best_scale(free) * _TRIAL_SCALES
+            values = [self.of_rows(scale * rows)[0] for scale in scales]
+            self._scale = float(scales[np.argmin(values)])
 
     def _factor(self, rows: Array) -> Array:
         return self._scale * _factor_of(self._task.frame, rows)
@@ -231,13 +238,6 @@ class _TaskLoss(MixedLoss):
     def refresh(self, Phi: Array, extras: Extras) -> Extras:
         self._loss.refresh(self._factor(extras["mixing"] @ Phi).T)
         return extras
-
-    def refit(self, Phi: Array, extras: Extras) -> Extras:
-        self.refresh(Phi, extras)
-        span = _Span(self._task.frame, Phi)
-        mixing = self._scale * extras["mixing"]
-        mixing = span.descend(self._loss.penalty, mixing, self._trace_weight, _REFIT_STEPS)
-        return {"mixing": mixing / self._scale}
 
     def spare_value(self, Phi: Array, extras: Extras) -> float:
         return 1 - float(self._task.scores(self._factor(extras["mixing"] @ Phi)).mean())

@@ -205,7 +205,7 @@ class Buildable(PreparedDesigner):
 
 
 class _Builder:
-    """Finds patterns for one designer's fits on one set of signals. What they share is made once."""
+    """Finds patterns for one designer's fits on one set of signals, sharing what it can."""
 
     def __init__(
         self,
@@ -226,7 +226,8 @@ class _Builder:
 
     @cached_property
     def _goal(self) -> Goal:
-        return self._designer.goal(self._X, self._y)
+        designer: Any = self._designer
+        return designer.goal(self._X, self._y) if hasattr(designer, "goal") else Goal()
 
     @cached_property
     def _covariance(self) -> Covariance:
