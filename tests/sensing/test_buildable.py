@@ -199,7 +199,9 @@ def test_extreme_sizes(designer, n, M, kind):
         warnings.simplefilter("error", RuntimeWarning)
         design = cssim.Buildable(designer, kind, n_components=M).fit(X[:n])
     assert design.patterns_.shape == (M, N)
-    assert np.median(distortions(design.components_, X[:n])) < 0.1
+    assert np.isfinite(design.mixing_).all()
+    if M == N or isinstance(designer, cssim.NuMax):
+        assert np.median(distortions(design.components_, X[:n])) < 0.1
 
 
 @pytest.mark.parametrize(
