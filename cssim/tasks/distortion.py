@@ -50,15 +50,20 @@ class SecantDistortion(Task):
 
     def score(self, sensor: Sensor, prepared: Any, trials: Trials) -> dict[str, Array]:
         """Return each secant's distortion; NaN where its ends are identical."""
-        distortion = abs(_squared_lengths(sensor.matrix, trials) - 1)
+        distortion = abs(_squared_lengths(_as_built(sensor), trials) - 1)
         return {"distortion": distortion, "distortion_q99": distortion}
 
     def pictures(self, sensor: Sensor, prepared: Any, trials: Trials) -> Sequence[Picture]:
         """Return the histogram of the secants' squared lengths after projection."""
-        lengths = np.minimum(_squared_lengths(sensor.matrix, trials), 2)
+        lengths = np.minimum(_squared_lengths(_as_built(sensor), trials), 2)
         counts, edges = np.histogram(lengths[~np.isnan(lengths)], 50, (0, 2))
         axis = "Squared length of a unit secant after projection (2 or more at 2)"
         return [Histogram("Projected secants", axis, counts, edges)]
+
+
+def _as_built(sensor: Sensor) -> Operator:
+    """Return the design at its own scale, or what its patterns and their mixing make of it."""
+    return sensor.mixed_Phi if sensor.hardware else sensor.matrix
 
 
 @np.errstate(over="ignore", under="ignore", invalid="ignore")

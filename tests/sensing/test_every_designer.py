@@ -31,6 +31,7 @@ def make(name, M=4):
     if name == "convex numax":
         return cssim.NuMax(delta=0.3)
     options = {"elad": {"max_iter": 30}, "variance_order": {"basis": "fourier"}}
+    options["buildable"] = {"designer": cssim.PCA(), "hardware": "pixels"}
     return DESIGNERS[name](n_components=M, **options.get(name, {}))
 
 
@@ -88,12 +89,19 @@ def test_a_pipeline_classifies_from_the_measurements(name):
 def test_designs_survive_every_format(tmp_path, name, complex_valued):
     X = pd.DataFrame(pixels(0, complex_valued)).add_prefix("x")
     design = make(name).fit(X)
-    for suffix in (".csv", ".npy", ".mat", ".npz"):
+    # A .csv or .npy file holds the patterns of a built design, and not its mixed rows.
+    for suffix in (".mat", ".npz") if design.makes_patterns else (".csv", ".npy", ".mat", ".npz"):
         design.save(tmp_path / f"a{suffix}")
         loaded = cssim.load(tmp_path / f"a{suffix}")
         assert_array_equal(loaded.components_, design.components_, strict=True)
     assert type(loaded) is type(design)
-    np.testing.assert_equal(vars(loaded), {k: v for k, v in vars(design).items() if k[0] != "_"})
+
+    def state(value):
+        if not isinstance(value, cssim.Designer):
+            return value
+        return {name: state(part) for name, part in vars(value).items() if name[0] != "_"}
+
+    np.testing.assert_equal(state(loaded), state(design))
     assert_array_equal(loaded.transform(X), design.transform(X))
 
 

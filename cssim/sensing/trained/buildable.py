@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable
 from functools import cache
+from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -27,6 +28,8 @@ from cssim.core.validation import Array, as_matrix, make_rng
 from cssim.secants.certificate import Certificate
 from cssim.sensing.base import Designer, PreparedDesigner
 from cssim.sensing.bisection import least_passing
+from cssim.sensing.fixed import FixedMatrix
+from cssim.sensing.load import load
 from cssim.sensing.optim.patterns.goal import Goal
 from cssim.sensing.optim.patterns.linear_estimate import Covariance
 from cssim.sensing.optim.patterns.optimise import optimise, spread
@@ -137,7 +140,8 @@ class Buildable(PreparedDesigner):
         own = super().known_digests()
         if not self.is_from_outside:
             return own
-        theirs = getattr(self, "design_", self.designer).known_digests()
+        design: Any = getattr(self, "design_", self.designer)
+        theirs = design.known_digests()
         return theirs if own is None or theirs is None else np.union1d(own, theirs)
 
     def check(self, N: int, labels: ArrayLike | None = None) -> None:
@@ -197,11 +201,23 @@ class Buildable(PreparedDesigner):
         self.components_ = self.mixing_ @ self.patterns_
         self.hardware_ = self._hardware()
         self.shape_ = self._shape(self.patterns_.shape[1])
-        vars(self).pop("certificate_", None)
+        self.__dict__.pop("certificate_", None)
         if certificate is not None:
             self.certificate_ = certificate
             if not certificate.converged:
                 warnings.warn(f"Buildable has {certificate}", DesignWarning, stacklevel=3)
+
+
+def _as_first_made(design: Any) -> Any:
+    """Return the design behind one that a study has wrapped, or that was read whole from a file."""
+    if (
+        isinstance(design, FixedMatrix)
+        and design.key is None
+        and Path(design.path).suffix == ".npz"
+    ):
+        saved = load(design.path)
+        return saved if saved.components_.shape == design.components_.shape else design
+    return getattr(design, "design", design)
 
 
 class _Builder:
@@ -235,7 +251,7 @@ class _Builder:
 
     def build(self, design: Any) -> _Built:
         """Return patterns for a fitted design."""
-        made = getattr(design, "design", design)  # A study wraps a design that was fitted before.
+        made = _as_first_made(design)
         certificate = getattr(made, "certificate_", None)
         if getattr(certificate, "interrupted", False):
             raise KeyboardInterrupt

@@ -6,9 +6,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from sklearn.base import clone
 
-from cssim.acquisition.hardware.base import Hardware
+from cssim.acquisition.hardware.base import Hardware, as_hardware
 from cssim.acquisition.settings import Noise
 from cssim.core.errors import InputError
 from cssim.core.memory import require_memory
@@ -68,11 +69,16 @@ def _setting_points(workshop: Workshop, setting: Setting) -> list[Point]:
         task_key=task.key,
         noise=Noise(**noise.component),
         hardware=hardware.component,
+        hardware_key=hardware.key,
         sensor_key=hardware.key + noise.key,
         thread_safe=is_ours(parts),
     )
     if shared.noise and not shared.task.uses_noise:
         raise setting.problem("noise", f"noise has no effect on the {scenario.task.kind} task")
+    if shared.hardware:
+        with blame(setting, "hardware"):
+            shape = shared.source.model.shape
+            shared.hardware.check(max(shared.hardware.most_rows(shape), 1), shape)
     with blame(setting, "noise"):
         for model in shared.noise.models():
             for signals in (shared.source.train(0), shared.source.pool):
@@ -94,6 +100,7 @@ class _SharedBySetting:
     task_key: str
     noise: Noise
     hardware: Hardware | None
+    hardware_key: str
     sensor_key: str
     thread_safe: bool
 
@@ -108,6 +115,7 @@ class _SharedBySetting:
         try:
             rows = rows_of(designer, spec, entry.delta, self.setting.rows, source.model.n_features)
             matrix_free = [is_drawn and self._is_matrix_free(designer, M) for M in rows]
+            self._check_hardware(designer, rows)
             self._check_designer(designer, rows, matrix_free[-1])
         except InputError as error:
             raise Problems(f"{spec.place}: {error}") from None
@@ -117,7 +125,8 @@ class _SharedBySetting:
                 self.task.check_tests(source.model, designer, source.cases)
 
         checkpoints = _checkpoints(scenario.trials or _default_trials(source))
-        uses_train = self.task.uses_train or bool(entry.delta)
+        fits_patterns = self.hardware is not None and not is_drawn
+        uses_train = self.task.uses_train or bool(entry.delta) or fits_patterns
         schedule = _schedule(scenario, designer, uses_train, is_drawn)
         n_fits = 0 if is_drawn else min(schedule.period, checkpoints[-1])
         fits = [self._fit_key(design, entry.delta, draw) for draw in range(n_fits)]
@@ -161,7 +170,17 @@ class _SharedBySetting:
         if not hasattr(designer, "operator") or (M or 0) * model.n_features <= _LARGEST_MATRIX:
             return False
         noise_needs_matrix = any(each.needs_matrix for each in self.noise.models())
-        return not (noise_needs_matrix or self.task.needs_matrix(model))
+        return not (self.hardware or noise_needs_matrix or self.task.needs_matrix(model))
+
+    def _check_hardware(self, designer: Any, rows: list[int | None]) -> None:
+        """Refuse a number of rows that the hardware cannot show, or a design for other hardware."""
+        if self.hardware is None:
+            return
+        own = getattr(designer, "hardware", None) if designer.makes_patterns else None
+        if own is not None and as_hardware(own) != self.hardware:
+            raise InputError("its hardware differs from the scenario's: leave out one of the two")
+        for M in filter(None, rows):
+            self.hardware.check(M, self.source.model.shape, np.iscomplexobj(self.source.train(0).X))
 
     def _check_designer(self, designer: Any, rows: list[int | None], matrix_free: bool) -> None:
         source = self.source
@@ -204,6 +223,8 @@ class _SharedBySetting:
             inputs += [self.source.seed]
         if designer.needs_context:
             inputs += [self.source.key, self.task_key, self.sensor_key]
+        elif self.hardware:
+            inputs += [self.hardware_key, self.source.model.shape]
         return fingerprint(*inputs)
 
     def _prior_keys(self) -> list[str]:

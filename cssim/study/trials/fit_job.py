@@ -16,6 +16,7 @@ from cssim.core.validation import Array, as_matrix
 from cssim.reconstruction.base import Prior
 from cssim.sensing.base import PreparedDesigner
 from cssim.sensing.smallest import smallest_design
+from cssim.sensing.trained.buildable import Buildable
 from cssim.study.trials.compiling import work_clock
 from cssim.study.trials.data import Source
 from cssim.study.trials.recipe import Recipe
@@ -74,6 +75,9 @@ class Fit:
     def _fitter(self, source: Source) -> Callable[[Any], Any]:
         """Return a function from M to the fitted design, or to the reason why there is none."""
         designer = clone(self.recipe.designer_for(source, self.draw, self.prior))
+        shares_its_work = isinstance(designer, PreparedDesigner)
+        if self.recipe.hardware and not designer.makes_patterns:
+            designer = Buildable(designer, self.recipe.hardware, shape=source.model.shape)
         shared = training_data(source, designer.learns_from, self.draw % source.repeats)
         data = partial(self.recipe.lend, shared)
 
@@ -88,7 +92,7 @@ class Fit:
             return smallest
         if self.rows == [None]:
             return lambda _: designer.fit(*data())
-        if isinstance(designer, PreparedDesigner):
+        if shares_its_work or self.recipe.thread_safe:
             return designer.fitter(*data())
         # A plug-in may change its data in place, so each fit gets the data afresh.
         return lambda M: designer.sweep(*data(), rows=[M])[0]

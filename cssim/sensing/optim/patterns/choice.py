@@ -68,7 +68,8 @@ class Chooser:
         for m in range(M):
             gains = strengths / (variances + self._noise)
             gains[chosen[:m]] = -np.inf
-            row = chosen[m] = gains.argmax()
+            row = int(gains.argmax())
+            chosen[m] = row
             size = np.sqrt(variances[row] + self._noise)
             earlier = with_readings[:m, row]
             new = (self._products(row)[0] - earlier.conj() @ with_readings[:m]) / size

@@ -56,7 +56,7 @@ def optimise(
     results = [finish(loss, hardware.project(start, shape), scale, extras) for start in starts]
     best = best_of(*results)
     if isinstance(hardware, Relaxable) and loss.steps:
-        rows = real_rows(starts[np.argmin([result.score for result in results])])
+        rows = real_rows(starts[int(np.argmin([result.score for result in results]))])
         relaxed = rows if hardware.allows(rows, shape) else hardware.relax(rows)
         return best_of(best, descend_on_patterns(loss, relaxed, best.extras, hardware, scale, rng))
 
