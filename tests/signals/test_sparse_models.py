@@ -57,8 +57,8 @@ def test_patches_tile_an_image_without_overlap(tmp_path):
     model = Patches((3, 4), tmp_path)
     assert model.shape == model.dictionary.shape == (3, 4) and len(model.population) == 4
     assert_allclose(model.population.X[3], pixels[3:6, 4:8].ravel() / 255)
-    centred = Patches(3, tmp_path / "a.png", stride=1, remove_mean=True).population.X
-    assert len(centred) == 40 and abs(centred.sum(axis=1)).max() < 1e-14
+    centred = Patches(2, tmp_path / "a.png", stride=1, remove_mean=True).population.X
+    assert len(centred) == 4 * 9 and abs(centred.sum(axis=1)).max() < 1e-14
     with pytest.raises(InputError, match="no image of at least 8 x 8"):
         Patches(8, tmp_path)
     with pytest.raises(InputError, match=r"give it size \[3, 3\]"):

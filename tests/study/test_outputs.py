@@ -32,7 +32,7 @@ def test_labels_stay_text_and_the_report_is_redrawn_without_computing(study, tmp
     assert "<script" not in page and "&lt;script&gt;" in page and "<h1>&lt;b&gt;</h1>" in page
     assert {source[:15] for source in re.findall(r'src="([^"]*)', page)} == {"data:image/png;"}
     links = re.findall(r'href="([^"]*)', page)
-    assert len(links) == 12 and all((out / link).stat().st_size for link in links)
+    assert len(links) == 15 and all((out / link).stat().st_size for link in links)
     with (out / "results.csv").open() as file:
         assert {row["sensing"] for row in csv.DictReader(file)} == {*LABELS[:2], "'=1+1"}
     figure = results.plot("distortion_q99")

@@ -72,14 +72,16 @@ def learn_model(
     """Describe (n, N) training signals, as a solver with `sparsity` atoms sees them through Phi."""
     X = _spread_sample(X, min(_MOST_SIGNALS, max(2, _MOST_COEFFICIENTS // dictionary.n_atoms)))
     mean = X.mean(axis=0)
-    centre = mean
-    remainders = _remainders(X - mean, dictionary, sparsity, pursuit)
-    # With as many atoms as dimensions every signal is sparse, about any centre.
-    if 2 * sparsity <= dictionary.n_features:
-        uncentred = _remainders(X, dictionary, sparsity, pursuit)
-        if squared_norms(uncentred).sum() <= squared_norms(remainders).sum():
-            centre = np.zeros_like(mean)
-            remainders = uncentred
+    # With as many atoms as dimensions every signal is sparse about any centre, so the two centres
+    # are compared with at most half as many.
+    few = min(sparsity, max(1, dictionary.n_features // 2))
+    uncentred = _remainders(X, dictionary, few, pursuit)
+    centred = _remainders(X - mean, dictionary, few, pursuit)
+    is_sparser_as_it_is = squared_norms(uncentred).sum() <= squared_norms(centred).sum()
+    centre = np.zeros_like(mean) if is_sparser_as_it_is else mean
+    remainders = uncentred if is_sparser_as_it_is else centred
+    if few < sparsity:
+        remainders = _remainders(X - centre, dictionary, sparsity, pursuit)
     remainder_power = squared_norms((Phi @ remainders.T).T).mean()
 
     X = X - centre
