@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from cssim.acquisition.hardware.base import Hardware
 from cssim.core.errors import InputError
 from cssim.core.progress import logger
 from cssim.core.validation import Array
@@ -21,6 +22,7 @@ from cssim.sensing.design_file import check_suffix
 from cssim.sensing.export import PICTURE_SUFFIXES, check_folder, mixing_path, picture_shape
 from cssim.sensing.load import load
 from cssim.sensing.smallest import smallest_design
+from cssim.sensing.trained.buildable import Buildable
 from cssim.study.scenario import yaml_tree
 from cssim.study.scenario.catalogue import load_catalogue, parameters_of
 from cssim.study.scenario.component_spec import transform
@@ -57,6 +59,7 @@ def make_design(
     warm_start: Path | None,
     out: Path,
     force: bool,
+    hardware: str | None = None,
 ) -> Outcome:
     """Fit a design and save it. `options` that are None are left out."""
     check_suffix(out)
@@ -64,13 +67,13 @@ def make_design(
     node = yaml_tree.from_python({"kind": method} | given)
     for text in overrides:
         node = yaml_tree.assign(node, *parse_override(text))
-    entry, spec = read_entry(Reader(load_catalogue()), node, key="")
+    reader = Reader(load_catalogue())
+    entry, spec = read_entry(reader, node, key="")
     inputs = [*data.files, warm_start] if warm_start else list(data.files)
     transform(spec.given, Path, inputs.append)  # The designer may read files of its own.
     designer: Designer = spec.build()
     if designer.get_params(deep=False).get("shape", ()) is None:
         designer.set_params(shape=data.shape)
-    _check_outputs(out, designer, data, inputs, force)
     if entry.delta and spec.given.get("n_components"):
         raise InputError(f"give {method} either --delta or --rows, not both")
     if not (entry.delta or spec.given.keys() & {"delta", "n_components", "mu"}):
@@ -79,6 +82,11 @@ def make_design(
         if "init" not in parameters_of(type(designer)):
             raise InputError(f"{method} cannot start from an earlier design")
         designer.set_params(init=load(warm_start).components_)
+    if hardware is not None:
+        device = reader.read(yaml_tree.read_text(hardware, "--hardware")[0], Hardware, "")
+        transform(device.given, Path, inputs.append)
+        designer = _for_hardware(designer, device.build(), data.shape)
+    _check_outputs(out, designer, data, inputs, force)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         if entry.delta:
@@ -100,20 +108,31 @@ def make_design(
     return Outcome(lines, getattr(certificate, "converged", True))
 
 
+def _for_hardware(designer: Designer, hardware: Hardware, shape: tuple[int, ...]) -> Designer:
+    """Return a designer that makes patterns for the hardware."""
+    if "hardware" in designer.get_params(deep=False):
+        return designer.set_params(hardware=hardware)
+    return Buildable(designer, hardware, shape=shape)
+
+
 def _check_outputs(
     out: Path, designer: Designer, data: FileSignals, inputs: list[Path], force: bool
 ) -> list[Path]:
     """Return the files that saving will write, or refuse them if that would lose anything."""
     suffix = check_suffix(out)
-    is_pictures = suffix in PICTURE_SUFFIXES
-    if is_pictures:
+    is_built = getattr(designer, "hardware", None) is not None
+    if suffix in PICTURE_SUFFIXES:
+        if not is_built:
+            raise InputError(
+                f"{out} would hold pictures of patterns, so name the device, such as "
+                "--hardware binary; or save the design as a .npz file"
+            )
         picture_shape(data.shape, data.X.shape[1])
     if suffix:
         check_output(out, inputs, force)
     else:
         check_folder(out, inputs, force)
-    is_built = getattr(designer, "hardware", None) is not None
-    beside = mixing_path(out) if is_pictures or is_built else None
+    beside = mixing_path(out) if is_built else None
     if beside is None:
         return [out]
     check_output(beside, inputs, force)

@@ -104,6 +104,7 @@ def design(
     delta: Annotated[float | None, Option(help="The distortion allowed on any secant.")] = None,
     rows: Annotated[int | None, Option(help="The number of rows M.")] = None,
     method: Annotated[str, Option(help="A designer from `cssim list`.")] = "numax",
+    hardware: Annotated[str | None, Option(help="The device, such as binary or signs.")] = None,
     objective: Annotated[str | None, Option(help="NuMax's objective, such as rank.")] = None,
     solver: Annotated[str | None, Option(help="NuMax's solver, such as admm.")] = None,
     pairs: Annotated[str | None, Option(help="Which secants, such as inter-class.")] = None,
@@ -135,7 +136,9 @@ def design(
         signals = read_data(
             data, key, samples_axis, labels, columns=columns, drop=drop, header=header, sheet=sheet
         )
-        outcome = make_design(signals, method, options, overrides or (), warm_start, out, force)
+        outcome = make_design(
+            signals, method, options, overrides or (), warm_start, out, force, hardware
+        )
     print(*outcome.lines, sep="\n")
     raise Exit(0 if outcome.complete else 1)
 

@@ -1,3 +1,5 @@
+import shlex
+
 import numpy as np
 import pytest
 import scipy.io
@@ -9,6 +11,7 @@ from cssim.acquisition.hardware.base import Hardware
 from cssim.cli.main import main
 from cssim.core import registry
 from cssim.sensing.load import load
+from cssim.study.scenario.catalogue import import_own
 
 SHAPE = (4, 3)
 RNG = np.random.default_rng(0)
@@ -114,6 +117,7 @@ def test_a_folder_loses_only_the_frames_of_an_earlier_export(tmp_path):
 
 
 def test_a_design_file_keeps_the_hardware(tmp_path):
+    import_own()  # Otherwise cssim's own components would be forgotten with the temporary one.
     with registry.temporary():
         cssim.register("hardware", "device")(Device)
         Built(Device(4, signed=True)).fit(X).save(tmp_path / "a.npz")
@@ -130,14 +134,14 @@ def design_command(tmp_path, monkeypatch, capsys):
 
     def call(options, data="data.npy"):
         with pytest.raises(SystemExit) as stop:
-            main(["design", data, *options.split()])
+            main(["design", data, *shlex.split(options)])
         return stop.value.code, "".join(capsys.readouterr())
 
     return call
 
 
 def test_the_command_exports_in_the_shape_of_its_data(tmp_path, design_command):
-    status, text = design_command("--rows 5 --method ordered_hadamard --out a.tif")
+    status, text = design_command("--rows 5 --method ordered_hadamard --hardware signs --out a.tif")
     assert status == 0 and "Saved a.tif and a.tif.mixing.csv" in text
     frames, mixing = read_export(tmp_path / "a.tif")
     assert frames.shape == (10, 16, 16)
@@ -146,9 +150,28 @@ def test_the_command_exports_in_the_shape_of_its_data(tmp_path, design_command):
 
 
 def test_the_command_replaces_no_file_unasked_and_no_input(tmp_path, design_command):
-    options = "--rows 2 --method rademacher --out frames"
+    options = "--rows 2 --method rademacher --hardware signs --out frames"
     (tmp_path / "frames.mixing.csv").write_text("mine")
     assert "frames.mixing.csv exists" in design_command(options)[1]
     assert design_command(f"{options} --force")[0] == 0
     assert "frames exists" in design_command(options)[1]
     assert "would replace the input" in design_command(f"{options} --force", "frames")[1]
+
+
+@pytest.mark.parametrize(
+    "hardware", ["binary", "signs", "sparse", "pixels", "hadamard", "'{kind: grey, bits: 4}'"]
+)
+def test_the_files_of_any_device_give_the_saved_design(tmp_path, design_command, hardware):
+    for name in ("a.npz", "a.tif", "a.csv"):
+        assert design_command(f"--rows 6 --method pca --hardware {hardware} --out {name}")[0] == 0
+    design = load(tmp_path / "a.npz")
+    assert design.hardware_.allows(design.patterns_, (16, 16))
+    for name in ("a.tif", "a.csv"):
+        patterns, mixing = read_export(tmp_path / name)
+        assert_allclose(mixing @ patterns.reshape(-1, 256), design.components_, atol=1e-12)
+
+
+def test_the_command_asks_for_a_device_before_it_fits(tmp_path, design_command):
+    assert "--hardware binary" in design_command("--rows 5 --out a.tif")[1]
+    assert "did you mean 'binary'" in design_command("--rows 5 --hardware binnary --out a.tif")[1]
+    assert [file.name for file in tmp_path.iterdir()] == ["data.npy"]
