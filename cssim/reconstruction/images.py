@@ -163,7 +163,8 @@ class ImageSensor:
             Whether the image is known to be real although Y is complex, as in k-space. By default
             it is if Phi is complex and the `Acquisition`'s training signals are real.
         steps : int, optional
-            The steps of a denoiser, by default 40; or the most for total variation, 500.
+            The steps of a denoiser: by default from 20 to 60, more for fewer measurements. For
+            total variation it is the most steps, by default 500.
         """
         rows = as_rows(np.atleast_2d(Y), "Y", width=self.Phi.shape[0])
         if len(rows) != self._n_blocks:
@@ -178,10 +179,10 @@ class ImageSensor:
         self._refuse_seen(rows, prior)
         evidence = self._evidence(rows, noise_variance, real)
         if prior is None or (isinstance(prior, str) and prior == "tv"):
-            outcome = admm.minimise_total_variation(evidence, steps or admm.TV_MOST_STEPS)
+            outcome = admm.minimise_total_variation(evidence, steps)
         else:
-            steps = steps or admm.STEPS
-            outcome = admm.plug_and_play(evidence, _denoisers(prior, evidence, steps), steps)
+            fade = admm.FADE if isinstance(prior, PatchPrior) else admm.CAUTIOUS_FADE
+            outcome = admm.plug_and_play(evidence, partial(_denoiser, prior, evidence), steps, fade)
         picture = evidence.picture(outcome.canvas)
         misfit = rows - project(to_blocks(picture, self.block), self.Phi, "the estimate")
         result = PriorResult(
@@ -248,24 +249,26 @@ class ImageSensor:
         return RecoveredImage(image, result)
 
 
-def _denoisers(prior: Any, evidence: Evidence, n_steps: int) -> list[admm.Denoiser]:
-    """Return a denoiser for each plane of the evidence's canvas."""
+def _denoiser(prior: Any, evidence: Evidence, plane: int, n_steps: int) -> admm.Denoiser:
+    """Return the denoiser for one plane of the evidence's canvas."""
     if isinstance(prior, PatchPrior):
-        return [prior.denoiser(n_steps) for _ in evidence.level]
+        return prior.denoiser(n_steps)
     if not callable(prior) or isinstance(prior, type):
         raise InputError(
             f"prior must be 'tv', a fitted PatchPrior or a function denoise(image, sigma), not "
             f"{prior!r}; PatchPrior.load reads a saved prior"
         )
 
-    def in_own_units(level: float, plane: Array, sigma: float) -> Array:
-        image = level + evidence.scale * plane.astype(float)
+    level = evidence.level[plane]
+
+    def in_own_units(noisy: Array, sigma: float) -> Array:
+        image = level + evidence.scale * noisy.astype(float)
         denoised = as_numbers(prior(image, evidence.scale * sigma), "what the denoiser returns")
-        if denoised.shape != plane.shape:
-            raise InputError(f"the denoiser returned shape {denoised.shape}, not {plane.shape}")
+        if denoised.shape != noisy.shape:
+            raise InputError(f"the denoiser returned shape {denoised.shape}, not {noisy.shape}")
         return ((denoised.real - level) / evidence.scale).astype(np.float32)
 
-    return [partial(in_own_units, level) for level in evidence.level]
+    return in_own_units
 
 
 def _as_plane(size: Any) -> tuple[int, int]:

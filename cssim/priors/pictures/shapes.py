@@ -19,8 +19,8 @@ from cssim.priors.pictures._kernels import SIDE, likeliest
 #: The contrasts t: from patches that the noise drowns to patches that it hardly touches.
 CONTRASTS = 2.0 ** np.arange(-5, 11)
 #: A patch is scored on this many principal axes of a shape, and the others share one variance.
-#: Scoring on 40 changed the PSNR by 0.02 dB.
-_SCORED_AXES = 24
+#: Scoring on 24 or 40 changed the PSNR by 0.03 dB at most.
+_SCORED_AXES = 16
 #: A patch chooses one of up to `_FAMILIES` coarse shapes, and then one of that family's own.
 #: Going from 384 shapes to 1,024 gained 0.12 dB, with three times the patches to learn from.
 _FAMILIES = 32

@@ -1,5 +1,7 @@
 """What the measurements say about a picture, in units that do not depend on the user's."""
 
+import math
+
 import numpy as np
 
 from cssim.core.validation import Array
@@ -52,7 +54,7 @@ class Evidence:
         self.block = block
         self.shape = shape
         readings = rows.readings(Y)
-        self.share = min(1.0, readings.size / np.prod(shape))
+        self.share = min(1.0, readings.size / math.prod(shape))
 
         # The quieter half of the readings is trusted alike, and the others less.
         typical = np.median(rows.variances)
