@@ -89,7 +89,9 @@ from .tasks.base import Metric as Metric
 from .tasks.base import Task as Task
 
 __version__: str
+from .files.read import read_image as read_image
 from .inference.mixture import MixtureClassifier as MixtureClassifier
+from .priors.pictures.patch_prior import PatchPrior as PatchPrior
 from .reconstruction.mixture import MixtureDecoder as MixtureDecoder
 from .sensing.baselines.qr_pivots import QRPivots as QRPivots
 from .sensing.baselines.rakeness import Rakeness as Rakeness
