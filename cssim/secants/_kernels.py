@@ -16,6 +16,8 @@ from cssim.core.validation import Array
 CLOSE = 1e-12
 #: Below this share, a squared distance taken from float64 inner products has under twelve digits.
 _CANCELS = 1e-4
+#: A generous bound on the error of float64 coordinates and measurements, relative to their norms.
+_ROUNDING = 1e-11
 #: The two sides of a band, as indices.
 _LOWER = 0
 _UPPER = 1
@@ -55,6 +57,24 @@ def _ratio(view: Any, i: int, j: int) -> float:
     distance = _squared_distance(view.Z, i, j)
     if distance > CLOSE * (view.norms[i] + view.norms[j]):
         return _squared_distance(view.Y, i, j) / distance
+    return _ratio_of_close_pair(view.X, view.Phi, i, j)
+
+
+@inlined
+def _ratio_unless_between(view: Any, i: int, j: int, low: float, high: float) -> float:
+    """Return a pair's ratio, or perhaps NaN if that is surely between `low` and `high`.
+
+    This spares most close pairs the product with the whole matrix. In clusters that lie far apart,
+    every pair within a cluster is close.
+    """
+    distance = _squared_distance(view.Z, i, j)
+    norms = view.norms[i] + view.norms[j]
+    ratio = _squared_distance(view.Y, i, j) / distance
+    if distance > CLOSE * norms:
+        return ratio
+    error = _ROUNDING * np.sqrt(norms / distance) * (1 + ratio)
+    if low + error < ratio < high - error:
+        return np.nan
     return _ratio_of_close_pair(view.X, view.Phi, i, j)
 
 
@@ -162,13 +182,13 @@ def screen_tile(
     on_diagonal: bool,
     excess: Array,
     partners: Array,
-) -> None:
+) -> int:
     """Update each row's lists of the pairs that pass the lower and the upper limit by most.
 
     The tile pairs the points in `rows` with those from `left` on. ZZ and YY are the float32 inner
     products of their leading coordinates and of their measurements. Together with `brackets`, a
     `scan.Brackets`, they bound each ratio from both sides. A ratio is computed in float64 only if
-    those bounds allow it to displace the last pair of a list.
+    those bounds allow it to displace the last pair of a list. Returns how many were computed.
     """
     width = ZZ.shape[1]
     z_low = brackets.z_low[left:]
@@ -181,6 +201,7 @@ def screen_tile(
     flags = np.zeros((width + 7) // 8 * 8, np.uint8)
     words = flags.view(np.uint64)
     two = np.float32(2)
+    n_computed = 0
     for a in range(ZZ.shape[0]):
         i = rows[a]
         label = labels[i]
@@ -212,11 +233,15 @@ def screen_tile(
                 j = left + b
                 if not flags[b] or (on_diagonal and j <= i) or first_copy[i] == first_copy[j]:
                     continue
-                ratio = _ratio(view, i, j)
+                n_computed += 1
                 rule = int(column_labels[b] != label)
+                lowest = limits[rule, _LOWER] - excess[i, _LOWER, -1]
+                highest = limits[rule, _UPPER] + excess[i, _UPPER, -1]
+                ratio = _ratio_unless_between(view, i, j, lowest, highest)
                 below = limits[rule, _LOWER] - ratio
                 above = ratio - limits[rule, _UPPER]
                 if below > excess[i, _LOWER, -1]:
                     _insert(excess, partners, i, _LOWER, j, below)
                 if above > excess[i, _UPPER, -1]:
                     _insert(excess, partners, i, _UPPER, j, above)
+    return n_computed

@@ -12,7 +12,8 @@ from cssim.secants.scan import Scanner
 
 #: Up to this many pairs, all of them are candidates and no scan is needed.
 _LIST_ALL = 20_000
-#: With more pairs, the first candidates are a random sample of this size.
+#: With more pairs, the first candidates are a random sample of this size, or of as many pairs
+#: as there are points.
 _FIRST_SAMPLE = 2000
 #: After a scan, pairs that are not candidates are at least this far inside their limits. That is
 #: more than the final rescaling of a design moves them.
@@ -57,6 +58,8 @@ class Candidates:
         For how many more rounds a solver keeps each secant in its working set.
     complete : bool
         Whether the candidates are known to include the worst secants of all.
+    patience : int
+        How much longer than usual the next scan can wait, as the last ones brought little news.
     """
 
     def __init__(self, scanner: Scanner, constraints: Constraints, delta: float) -> None:
@@ -69,12 +72,12 @@ class Candidates:
         self.multipliers = np.zeros(len(self.pairs))
         self.rounds_held = np.zeros(len(self.pairs), int)
         self._work_since_scan = 0.0
-        self._patience = 1
+        self.patience = 1
         n = len(self.frame)
         self._needs_scans = constraints.all_pairs and n * (n - 1) // 2 > _LIST_ALL
         if constraints.all_pairs:
             self._first_copy = self.frame.first_copy_in_class(constraints.labels)
-            count = _FIRST_SAMPLE if self._needs_scans else None
+            count = max(_FIRST_SAMPLE, n) if self._needs_scans else None
             self._add(sample_pairs(n, count, make_rng(0, "probe"), constraints.classes_to_separate))
         else:
             self._prepare_pairs()
@@ -173,7 +176,7 @@ class Candidates:
         self.complete = True
         self._work_since_scan = 0.0
         brought_news = (self.excess() > 0).sum() > _NEWS * (excess > 0).sum()
-        self._patience = 1 if brought_news else min(4 * self._patience, 256)
+        self.patience = 1 if brought_news else min(4 * self.patience, 256)
 
     def update(self, W: Array, work: float, keep: int = 3) -> None:
         """Measure, and scan if the solver's `work` since the last scan has cost as much as one.
@@ -181,9 +184,13 @@ class Candidates:
         After a scan that brought little news, the next one waits four times as long.
         """
         self.measure(W)
-        self._work_since_scan += work
-        if self._work_since_scan > self._patience * self.scanner.cost(W.shape[1]):
+        if self.add_work(work, W.shape[1]) > self.patience:
             self.scan(W, keep)
+
+    def add_work(self, work: float, M: int) -> float:
+        """Count a solver's multiply-adds, and return all since the last scan, in units of one."""
+        self._work_since_scan += work
+        return self._work_since_scan / self.scanner.cost(M)
 
     def working_set(self, near: float, single: bool, max_new: int = 1000) -> tuple[Array, Graph]:
         """Choose the secants that are held, and the worst of those that are `near` a limit.

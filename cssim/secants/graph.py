@@ -16,6 +16,8 @@ from cssim.secants.points import Points, squared_distances
 _CLOSE_IN_SINGLE = 1e-4
 #: The energies serve only as a preconditioner, so about this many edges are enough for them.
 _EDGES_FOR_ENERGIES = 2000
+#: A product over this many points repays handing it to another thread.
+_ROWS_PER_PRODUCT = 1000
 
 
 def secant_moment(points: Points, pairs: Array) -> Array:
@@ -103,7 +105,11 @@ class Graph:
 
     def gradient(self, Y: Array, weights: Array) -> Array:
         """Return half the gradient in W of ``sum(weights * ||v W||^2)``, given Y = Z W."""
-        return inner(self.Z, self._laplacian(Y, weights))
+        LY = self._laplacian(Y, weights).conj()
+        # Z is tall and LY is thin, so the work is best shared by rows, and the small results added.
+        parts = blocks(len(LY), max(_ROWS_PER_PRODUCT, self.Z.shape[1]))
+        first, *others = thread_map(lambda rows: LY[rows].T @ self.Z[rows], parts)
+        return np.ascontiguousarray(sum(others, first).T.conj())
 
     def moment(self, weights: Array) -> Array:
         """Return the (r, r) matrix ``sum(weights * v^H v)``."""

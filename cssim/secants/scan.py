@@ -11,9 +11,13 @@ from cssim.secants import _kernels
 from cssim.secants.frame import Frame
 from cssim.secants.points import View
 
-#: The share of the points' variance that the leading coordinates may leave out. It trades the cost
-#: of the float32 product against the number of pairs that need float64, and changes no result.
-_TAIL = 0.035
+#: The share of the points' variance that the leading coordinates may leave out at first. It trades
+#: the cost of the float32 product against the number of pairs that need float64, and changes no
+#: result. It falls by the factor after it whenever those pairs have cost more than the product.
+_FIRST_TAIL = 0.035
+_TAIL_FALL = 6
+#: A float64 ratio costs about this many float32 multiply-adds of a product, for each coordinate.
+_EXACT_COST = 16
 #: This stands for a limit that is absent, because infinity times a zero distance would be NaN.
 _NO_LIMIT = 1e30
 
@@ -65,7 +69,8 @@ class Scanner:
         n = len(frame)
         self.frame = frame
         self._labels = np.zeros(n, np.int32) if labels is None else labels.astype(np.int32)
-        self._leading, self._tail_lengths = frame.leading_coordinates(_TAIL)
+        self._tail = _FIRST_TAIL
+        self._leading, self._tail_lengths = frame.leading_coordinates(self._tail)
         self._blocks = tile_sides(n, 8)
         # What the last scan saw: its matrix and limits, each point's listed partners on each side,
         # and a bound on the excess of each point's other pairs.
@@ -134,15 +139,16 @@ class Scanner:
         excess = np.full((len(Y), 2, keep), -margin, float)
         partners = np.full(excess.shape, -1)
 
-        def screen_block(index: int) -> None:
+        def screen_block(index: int) -> int:
             block = self._blocks[index]
             rows = block.start + np.flatnonzero(rescanned[block])
             if not len(rows):
-                return
+                return 0
+            n_computed = 0
             row_coordinates = self._leading[rows]
             row_measurements = Y[rows]
             for columns in self._column_blocks(index):
-                _kernels.screen_tile(
+                n_computed += _kernels.screen_tile(
                     view,
                     first_copy,
                     self._labels,
@@ -156,8 +162,14 @@ class Scanner:
                     excess,
                     partners,
                 )
+            return n_computed
 
-        thread_map(screen_block, range(len(self._blocks)))
+        n_computed = sum(thread_map(screen_block, range(len(self._blocks))))
+        exact_cost = _EXACT_COST * n_computed * (view.Z.shape[1] + Y.shape[1])
+        product_cost = rescanned.sum() * len(Y) / 2 * (self._leading.shape[1] + Y.shape[1])
+        if exact_cost > product_cost:
+            self._tail /= _TAIL_FALL
+            self._leading, self._tail_lengths = self.frame.leading_coordinates(self._tail)
         return excess, partners
 
     def _column_blocks(self, index: int) -> list[slice]:

@@ -34,8 +34,8 @@ class ADMMProgramme(FactoredProgramme):
         multipliers: Array,
         penalty: float,
         steps: int,
-    ) -> tuple[Array, Array]:
-        """Run ADMM, which finds the rank by itself and so needs no `new` columns."""
+    ) -> tuple[Array, Array, Array]:
+        """Run ADMM, which needs no `new` columns, and no mean of its multipliers."""
         V = self.candidates.frame.secants(self.candidates.pairs[self.chosen])
         S, r = V.shape
         require_memory(32 * S * S + 400 * min(S, r) ** 2, f"ADMM on {S:,} secants")
@@ -43,7 +43,8 @@ class ADMMProgramme(FactoredProgramme):
         iteration = _Iteration(product(V, span), low, high, penalty)
         state = iteration.first_state(inner(span, W.astype(V.dtype)), multipliers)
         W, state = _accelerate(iteration, state, steps)
-        return (span @ W).astype(self.dtype), iteration.multipliers(state)
+        multipliers = iteration.multipliers(state)
+        return (span @ W).astype(self.dtype), multipliers, multipliers
 
 
 class _Iteration:

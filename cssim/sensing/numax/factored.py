@@ -3,6 +3,7 @@
 import numpy as np
 
 from cssim.core.errors import InputError
+from cssim.core.linalg import squared_norms
 from cssim.core.validation import Array
 from cssim.secants.candidates import Candidates
 from cssim.secants.graph import Graph
@@ -16,15 +17,58 @@ _SINGLE_TOL = 1e-4
 _MAX_GAIN = 1e3
 #: The share of the tolerance on the trace that aiming below the upper limits may cost.
 _MARGIN_COST = 0.4
-#: While the worst excess is above this share of the half-width, the working set is still changing,
-#: and a round takes few steps.
-_UNSETTLED = 0.1
+#: A round may add a secant for each point to the working set, but within these limits.
+_FEWEST_NEW = 1000
+_MOST_NEW = 8000
+#: The working set has settled when the worst excess is below this share of the half-width. After
+#: the first rounds it also has if that excess is less than twice the working set's own.
+_SETTLED = 0.1
+_FIRST_ROUNDS = 10
+#: Until then a round takes few steps. Afterwards it takes more, and more still as a problem proves
+#: to be slow.
 _STEPS_WHILE_UNSETTLED = 15
-#: Afterwards a round takes more steps, and more still as a problem proves to be slow.
 _FEWEST_STEPS = 30
 _MOST_STEPS = 100
+#: A scan lists this many pairs for each point and side.
+_PAIRS_PER_SIDE = 5
+#: A scan is worth little while the candidates themselves are far outside their limits. The first is
+#: due when their excess is half the half-width, and the next when it has fallen by this factor.
+_PROGRESS_BETWEEN_SCANS = 6
+#: That holds only while scans raise the worst known excess by at least this factor.
+_SURPRISE = 1.5
+#: Between two scans, the rounds cost at least and at most this much, in units of one scan.
+_LEAST_WORK = 0.25
+_MOST_WORK = 3
 #: Every so many rounds, slack secants are held one round longer, so the working set cannot cycle.
 _ROUNDS_PER_EXTRA_HOLD = 8
+#: Columns of a smaller squared length than this count as this long, for limits near 1.
+_SHORT_COLUMN = 0.05
+
+
+class _MeanMultipliers:
+    """The multipliers along a descent, averaged with weights of one over the squared gradient.
+
+    The gradient is linear in the multipliers, and along a quasi-Newton descent it swings from side
+    to side. This mean has a far smaller gradient than the last step, just as the residual of MINRES
+    is smaller than that of conjugate gradients. So it proves a better bound, at no cost.
+    """
+
+    def __init__(self, band: BandPenalty, typical_limit: float) -> None:
+        self._band = band
+        self._short_column = _SHORT_COLUMN * typical_limit
+        self._sum = np.zeros(len(band.low))
+        self._total_weight = 0.0
+
+    def add(self, W: Array, gradient: Array) -> None:
+        # The bound suffers from a column's gradient relative to the length of that column.
+        relative = squared_norms(gradient.T) / (squared_norms(W.T) + self._short_column)
+        weight = 1 / (float(relative.sum()) + 1e-20)
+        self._sum += weight * self._band.gradient_weights()
+        self._total_weight += weight
+
+    def value(self) -> Array:
+        """Return the (S,) mean."""
+        return self._sum / self._total_weight
 
 
 class FactoredProgramme:
@@ -57,6 +101,8 @@ class FactoredProgramme:
         self._margin = min(tol / 4, self._max_margin)
         self._work = 0.0
         self._rounds = 0
+        self._own_excess = 0.0
+        self._scan_below = self.half_width / 2
 
     def step(self, W: Array, new: Array, penalty: float) -> tuple[Array, float]:
         """Choose a working set, solve on it and update its multipliers."""
@@ -64,20 +110,28 @@ class FactoredProgramme:
         excess = float(candidates.excess().max())
         # The more the ratios still have to move, the farther from a limit a secant may matter.
         near = float(np.clip(3 * excess, 0.01 * self.half_width, 0.05 * self.half_width))
-        self.chosen, self.graph = candidates.working_set(near, self._single)
+        max_new = int(np.clip(len(candidates.frame), _FEWEST_NEW, _MOST_NEW))
+        self.chosen, self.graph = candidates.working_set(near, self._single, max_new)
         low, high = self._aimed_limits()
-        if excess < _UNSETTLED * self.half_width:
-            steps = min(max(_FEWEST_STEPS, 2 * self._rounds), _MOST_STEPS)
-        else:
-            steps = _STEPS_WHILE_UNSETTLED
+        settled = excess < _SETTLED * self.half_width
+        settled |= self._rounds >= _FIRST_ROUNDS and excess < 2 * self._own_excess
+        steps = _STEPS_WHILE_UNSETTLED
+        if settled:
+            steps = int(np.clip(self._rounds, _FEWEST_STEPS, _MOST_STEPS))
 
         before = candidates.multipliers[self.chosen]
-        W, after = self._solve(W, new, low, high, before, penalty, steps)
+        W, last, mean = self._solve(W, new, low, high, before, penalty, steps)
+        # Far from the optimum the descent travels a long way, and its mean would lag behind.
+        after = mean if settled else last
         candidates.multipliers[self.chosen] = after
         self._rounds += 1
         self._work = 2.0 * steps * self.graph.Z.size * W.shape[1]
-        self._hold(active=after != 0)
-        residual = np.abs(after - before).max() / penalty / self._margin / self.typical_limit
+        # Two groups of secants can take turns: each is violated while it is out of the working set,
+        # and slack while it is in. So in a slow fit, having been violated counts as being active.
+        was_violated = candidates.excess()[self.chosen] > 0
+        self._hold(active=(mean != 0) | (was_violated & (self._rounds > _ROUNDS_PER_EXTRA_HOLD)))
+        self._own_excess = float(np.abs(after - before).max()) / penalty
+        residual = self._own_excess / self._margin / self.typical_limit
 
         # The multipliers say by what share the trace grows when all upper limits fall by a share.
         at_upper = after > 0
@@ -109,12 +163,16 @@ class FactoredProgramme:
         multipliers: Array,
         penalty: float,
         steps: int,
-    ) -> tuple[Array, Array]:
-        """Descend on the augmented Lagrangian, and return the factor and the new multipliers."""
+    ) -> tuple[Array, Array, Array]:
+        """Descend on the augmented Lagrangian.
+
+        Returns the factor, its multipliers, and the mean of the multipliers on the way there.
+        """
         shift = multipliers / penalty
         band = BandPenalty(self.graph, low - shift, high - shift, np.full(len(low), penalty))
-        W = minimise(band, np.hstack([W, new]), 1.0, steps)
-        return W, band.gradient_weights()
+        mean = _MeanMultipliers(band, self.typical_limit)
+        W = minimise(band, np.hstack([W, new]), 1.0, steps, watch=mean.add)
+        return W, band.gradient_weights(), mean.value()
 
     def dual(self) -> Dual:
         """Return the multipliers, valued at the limits that were asked for."""
@@ -131,12 +189,23 @@ class FactoredProgramme:
         )
 
     def feasibility(self, W: Array, thorough: bool) -> tuple[float, float]:
-        """Measure the candidates or, if `thorough`, go on from that to scan all pairs."""
+        """Measure the candidates and scan all pairs if that is due; if `thorough`, just scan."""
         if thorough:
-            self.candidates.scan(W)
+            self._scan(W)
         else:
-            self.candidates.update(W, self._work)
+            self.candidates.measure(W)
+            work = self.candidates.add_work(self._work, W.shape[1])
+            has_progressed = self.candidates.excess().max() < self._scan_below
+            is_overdue = work > _MOST_WORK * self.candidates.patience
+            if is_overdue or (has_progressed and work > _LEAST_WORK):
+                self._scan(W)
         return self.candidates.best_scale()
+
+    def _scan(self, W: Array) -> None:
+        known = self.candidates.excess().max()
+        self.candidates.scan(W, _PAIRS_PER_SIDE)
+        worst = self.candidates.excess().max()
+        self._scan_below = worst / _PROGRESS_BETWEEN_SCANS if worst > _SURPRISE * known else 0.0
 
     def contradiction(self) -> InputError:
         """Return an error that names the two pairs with the largest multipliers of each sign."""

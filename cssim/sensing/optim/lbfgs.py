@@ -4,6 +4,7 @@ Each objective is ``trace_weight * ||W||_F^2`` plus a penalty on values that are
 Along a line those values are parabolas, so a line search needs no further matrix product.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -15,7 +16,7 @@ from cssim.secants.graph import Graph
 from cssim.sensing.optim import _kernels
 
 #: The number of past steps from which the curvature is estimated.
-_MEMORY = 6
+_MEMORY = 10
 #: A ratio this near a limit counts as active in the preconditioner, as a step may take it outside.
 _NEARLY_ACTIVE = 1e-3
 #: The penalty on a trace above its cap is half this, times the square of the relative excess.
@@ -147,6 +148,7 @@ def minimise(
     max_trace: float = np.inf,
     min_curvature: float = 0.0,
     min_progress: float = 0.0,
+    watch: Callable[[Array, Array], None] | None = None,
 ) -> Array:
     """Take some L-BFGS steps on ``penalty + trace_weight * trace``.
 
@@ -168,6 +170,8 @@ def minimise(
         which keeps the steps out of weak directions.
     min_progress : float
         The descent ends early once steps lower the objective by less than this.
+    watch : callable, optional
+        Called before each step with the factor and half the objective's gradient there.
 
     Returns
     -------
@@ -193,6 +197,8 @@ def minimise(
     for count in range(steps):
         gradient = _flat(penalty.gradient(Y))
         _kernels.add_scaled(gradient, trace_term.gradient_weight(trace_term.trace), w)
+        if watch:
+            watch(W, gradient.view(W.dtype).reshape(W.shape))
         d = _kernels.direction(gradient, metric, past_steps, past_changes, past_curvature, count)
         slope = _kernels.dot(d, gradient)
         trace_term.cross = _kernels.dot(d, w)

@@ -15,6 +15,9 @@ from cssim.sensing.optim.dual import BLOCK_SIZE, Dual
 #: `_PENALTY_RANGE` times that.
 _LEAST_PENALTY = 4.0
 _PENALTY_RANGE = 1e5
+#: A round adds the penalty times the excess to a multiplier, and a narrow band has both small
+#: excesses and large multipliers. So the penalty is also at least this over the half-width.
+_NARROW_BAND_PENALTY = 0.2
 #: The penalty is not balanced in these first rounds, whose residuals mostly reflect the start.
 _SETTLING_ROUNDS = 4
 #: The most by which balancing changes the penalty in a round, and its growth in a round once only
@@ -136,7 +139,9 @@ def solve(
     new_length = _NEW_COLUMN_LENGTH * programme.typical_limit**0.5
     # Dropping a column this short moves no ratio by more than tol / 2 of the band's half-width.
     min_length = np.sqrt(tol / 2 * programme.half_width)
-    least_penalty = _LEAST_PENALTY / programme.typical_limit
+    least_penalty = max(
+        _LEAST_PENALTY / programme.typical_limit, _NARROW_BAND_PENALTY / programme.half_width
+    )
     penalty = least_penalty
     allowed_gap = 1 + _USED_TOLERANCE * tol
     best = Dual.trivial()
@@ -210,8 +215,12 @@ def _balancing_factor(primal_residual: float, dual_residual: float) -> float:
 
 
 def _are_worth_adding(eigenvalues: Array, dual_residual: float, tol: float) -> Array:
-    """Return which eigenvalues are above 1 by enough, beside the tolerance and the largest one."""
-    return eigenvalues > 1 + max(0.15 * tol, 0.3 * dual_residual)
+    """Return which eigenvalues are above 1 by enough to matter, or may be so.
+
+    While the multipliers are rough, so are the eigenvalues, and those a little below 1 count too. A
+    needless column soon fades, but one that comes late takes many rounds to grow.
+    """
+    return eigenvalues > 1 + 0.15 * tol - min(0.1 * dual_residual, 0.02)
 
 
 def _in_double(W: Array) -> Array:
