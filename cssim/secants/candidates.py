@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from cssim.core.linalg import product
+from cssim.core.forking import cached_property
+from cssim.core.linalg import as_real, product
+from cssim.core.rows import equal_rows
 from cssim.core.validation import Array, make_rng
 from cssim.secants.constraints import GENERAL, Constraints
 from cssim.secants.graph import Graph
@@ -29,6 +31,10 @@ _SMALLEST_WORKING_SET = 300
 _MANY_POINTS = 3000
 _FEW_NEIGHBORS = 6
 _FEW_COORDINATES = 16
+#: Secants count as parallel if this many random projections of them fall in the same cell of a grid
+#: with this spacing. That takes an angle of a few thousandths of a radian or less.
+_PROJECTIONS = 8
+_CELL = 0.01
 
 
 class Candidates:
@@ -203,18 +209,39 @@ class Candidates:
         fewest = min(_SMALLEST_WORKING_SET, len(excess))
         threshold = min(-near, np.partition(excess, -fewest)[-fewest])
         new = np.flatnonzero((excess >= threshold) & (self.rounds_held == 0))
+        new = self._worst_of_parallel(new, excess)
         max_new = max(max_new, len(held))
         if len(new) > max_new:
             new = self._most_urgent_first(new, excess)[:max_new]
         chosen = np.sort(np.r_[held, new])
         return chosen, Graph(self.frame, self.pairs[chosen], single, self._distances[chosen])
 
+    def _worst_of_parallel(self, places: Array, excess: Array) -> Array:
+        """Keep just the worst of each group of nearly parallel candidates at the same limits.
+
+        Such a group is nearly one constraint, such as all the secants between two far clusters.
+        Thousands of copies of it would make the solver's problem as many times stiffer.
+        """
+        places = places[np.argsort(-excess[places], kind="stable")]
+        first, second = self.pairs[places].T
+        differences = self._projections[first] - self._projections[second]
+        lengths = np.sqrt(np.maximum(self._distances[places], 1e-100))
+        cells = np.round(np.abs(differences) / (_CELL * lengths[:, None]))
+        # A close pair's direction is lost in the coordinates, so it gets a cell of its own.
+        own_cell = np.where(self._close[places], places, -1)
+        groups = equal_rows(np.column_stack([cells, own_cell, self.limits[:, places].T]))
+        return places[groups == np.arange(len(places))]
+
+    @cached_property
+    def _projections(self) -> Array:
+        Z = as_real(self.frame.Z)
+        return product(Z, make_rng(0, "probe").standard_normal((Z.shape[1], _PROJECTIONS)))
+
     def _most_urgent_first(self, places: Array, excess: Array) -> Array:
-        """Sort candidates by excess, but put each point's worst upper and lower violator first.
+        """Move each point's worst upper and lower violator to the front of sorted candidates.
 
         Fixing those two usually fixes the point's other pairs.
         """
-        places = places[np.argsort(-excess[places], kind="stable")]
         point_and_side = 2 * self.pairs[places] + (self.ratios[places, None] > 1)
         first_mentions = np.unique(point_and_side, return_index=True)[1]
         worst_of_a_point = np.zeros(len(places), bool)

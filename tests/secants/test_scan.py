@@ -18,6 +18,8 @@ def awkward(kind, n, N, rng):
         X = X + 1j * rng.permuted(X, axis=0)
     if kind == "clusters":
         X[::2] += 1e6
+    if kind == "far clusters":
+        X[::2] += 1e8
     if kind == "decades":
         X *= np.logspace(5, -5, N)
     if kind == "close":
@@ -71,7 +73,7 @@ def test_a_graph_acts_as_its_secants(kind, single):
 
 
 @pytest.mark.parametrize("n", [150, 300, 420])
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [*KINDS, "far clusters"])
 def test_a_scan_finds_every_violator(kind, n):
     rng = np.random.default_rng(2)
     X, labels = awkward(kind, n, 20, rng), rng.integers(0, 2, n)

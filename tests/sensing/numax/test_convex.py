@@ -9,7 +9,7 @@ import tracemalloc
 import cvxpy as cp
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cssim
@@ -133,6 +133,33 @@ def test_awkward_data_is_certified(kind, seed, n, N, delta, ratios):
     }[kind]
     design = NuMax(delta).fit(X)
     assert np.abs(ratios(design, X) - 1).max() <= delta
+    assert design.certificate_.gap <= 0.002
+
+
+@pytest.mark.parametrize("family", ["far copy", "fading columns", "far clusters", "disks"])
+@settings(max_examples=6)
+@given(seed=st.integers(0, 999), decades=st.floats(1, 8), delta=st.sampled_from([0.01, 0.25]))
+def test_ill_conditioned_families_are_certified_in_few_rounds(family, seed, decades, delta, ratios):
+    rng = np.random.default_rng(seed)
+    A = rng.standard_normal((60, 25))
+    if family == "far copy":
+        X = np.vstack([A, 0.9 * A[::-1] + 3 * 10**decades])
+    elif family == "fading columns":
+        X = A[:40] * (1 - decades / 20) ** np.arange(25)
+    elif family == "far clusters":
+        centres = 10**decades * rng.standard_normal((5, 12))
+        X = rng.standard_normal((250, 12)) * 0.8 ** np.arange(12) + centres[np.arange(250) % 5]
+    else:
+        X = cssim.Disk().sample(40, seed)
+    design = NuMax(delta, max_iter=200).fit(X)
+    assert np.abs(ratios(design, X) - 1).max() <= delta
+    assert design.certificate_.gap <= 0.002
+
+
+def test_a_very_narrow_band_is_certified(ratios):
+    X = cssim.Disk().sample(100)
+    design = NuMax(0.001, max_iter=300).fit(X)
+    assert np.abs(ratios(design, X) - 1).max() <= 0.001
     assert design.certificate_.gap <= 0.002
 
 
