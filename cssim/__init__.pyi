@@ -32,7 +32,6 @@ from .reconstruction.sparse.oracle import oracle as oracle
 from .search.nearest import nearest as nearest
 from .secants.certificate import Certificate as Certificate
 from .secants.coverage import coverage as coverage
-from .secants.distortion import distortion as distortion
 from .sensing.base import Designer as Designer
 from .sensing.baselines.adagio import Adagio as Adagio
 from .sensing.baselines.pca import PCA as PCA
@@ -44,6 +43,7 @@ from .sensing.coherence.whitening import Whitening as Whitening
 from .sensing.fixed import FixedMatrix as FixedMatrix
 from .sensing.load import load as load
 from .sensing.numax.designer import NuMax as NuMax
+from .sensing.promises.distortion import distortion as distortion
 from .sensing.random.fourier import Fourier as Fourier
 from .sensing.random.gaussian import Gaussian as Gaussian
 from .sensing.random.hadamard import Hadamard as Hadamard

@@ -14,7 +14,7 @@ LAYERS = {
     "": "* cli study tasks reconstruction inference sensing priors signals acquisition secants "
     "search files core",
     "study": "* report execution estimates storage planning trials scenario",
-    "sensing": "trained coherence baselines numax ordered random optim",
+    "sensing": "trained coherence baselines numax promises ordered random optim",
 }
 MOST_FILES = 15
 

@@ -16,11 +16,11 @@ from cssim.core.validation import Array
 from cssim.files.read import FileSignals, read_signals
 from cssim.files.write import check_output
 from cssim.secants.coverage import coverage
-from cssim.secants.distortion import distortion
 from cssim.sensing.base import Designer
 from cssim.sensing.design_file import check_suffix
 from cssim.sensing.export import PICTURE_SUFFIXES, check_folder, mixing_path, picture_shape
 from cssim.sensing.load import load
+from cssim.sensing.promises.distortion import distortion
 from cssim.sensing.smallest import smallest_design
 from cssim.sensing.trained.buildable import Buildable
 from cssim.study.scenario import yaml_tree

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from cssim.core.errors import InputError
 from cssim.core.linalg import squared_norms
-from cssim.core.parallel import serial_blas, thread_map
+from cssim.core.parallel import thread_map
 from cssim.core.validation import Array, as_matrix, as_rows
 from cssim.secants._kernels import summarise, tile_ratios
 from cssim.secants.pairs import check_pairs
@@ -35,31 +35,8 @@ class Distortion:
     n_secants: int
 
 
-@serial_blas()
-def distortion(Phi: Any, X: ArrayLike, pairs: ArrayLike | None = None) -> Distortion:
-    """Measure a design on the secants of a data set, in float64.
-
-    Parameters
-    ----------
-    Phi : array_like of shape (M, N), or a fitted design or Pipeline
-        The sensing matrix. In a scikit-learn Pipeline it is the step that has ``components_``, or
-        the product of several in a row. Earlier steps, such as a scaler, prepare the signals whose
-        secants are measured. Later steps, such as a classifier, play no part.
-    X : array_like of shape (n, N)
-        Signals, real or complex.
-    pairs : array_like of shape (S, 2), optional
-        The pairs to measure. By default all n (n - 1) / 2, a tile at a time.
-
-    Returns
-    -------
-    Distortion
-
-    Notes
-    -----
-    The unit secant of two points is ``v = (x_i - x_j) / ||x_i - x_j||`` and its distortion is
-    ``| ||Phi v||^2 - 1 |``. Identical points are skipped. Points that are merely close are
-    subtracted before they are projected, so that nothing cancels.
-    """
+def distortion_of_signals(Phi: Any, X: ArrayLike, pairs: ArrayLike | None = None) -> Distortion:
+    """Measure a design on the secants of a data set, as `cssim.distortion` describes."""
     matrix, points = matrix_and_points(Phi, X)
     if pairs is not None:
         ratios = listed_ratios(points.view(matrix), check_pairs(pairs, len(points)))
@@ -77,23 +54,29 @@ def combine(parts: Sequence[tuple[float, float, int]]) -> Distortion:
 
 def matrix_and_points(Phi: Any, X: ArrayLike) -> tuple[Array, Points]:
     """Validate a design and the signals that it is to measure."""
-    if hasattr(Phi, "steps"):
-        Phi, X = _open_pipeline(Phi, X)
-    matrix = as_matrix(Phi)
+    matrix, earlier_steps = open_design(Phi)
+    for step in earlier_steps:
+        X = step.transform(X)
     signals = as_rows(X)
-    if matrix.shape[1] != signals.shape[1]:
-        raise InputError(
-            f"the design is for signals of length {matrix.shape[1]}, "
-            f"but these have length {signals.shape[1]}"
-        )
+    require_length(matrix, signals.shape[1])
     points = Points(signals)
     points.require_secants()
     return matrix, points
 
 
-def _open_pipeline(pipeline: Any, X: ArrayLike) -> tuple[Array, ArrayLike]:
-    """Return a Pipeline's sensing matrix, and the signals as they reach it."""
-    steps = [step for _, step in pipeline.steps if step not in (None, "passthrough")]
+def require_length(matrix: Array, N: int) -> None:
+    """Refuse a matrix that is not for signals of length N."""
+    if matrix.shape[1] != N:
+        raise InputError(
+            f"the design is for signals of length {matrix.shape[1]}, but these have length {N}"
+        )
+
+
+def open_design(design: Any) -> tuple[Array, list[Any]]:
+    """Return a design's matrix and, if it is a Pipeline, the steps that come before that."""
+    if not hasattr(design, "steps"):
+        return as_matrix(design), []
+    steps = [step for _, step in design.steps if step not in (None, "passthrough")]
     places = [place for place, step in enumerate(steps) if hasattr(step, "components_")]
     if not places:
         raise InputError(
@@ -109,9 +92,7 @@ def _open_pipeline(pipeline: Any, X: ArrayLike) -> tuple[Array, ArrayLike]:
                 "measure, with the signals that it receives"
             )
         matrix = as_matrix(step) @ matrix
-    for step in steps[:first]:
-        X = step.transform(X)
-    return matrix, X
+    return matrix, steps[:first]
 
 
 def map_tiles(

@@ -9,12 +9,12 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cssim.core.bounds import Bounds, Count, NonNegative, Share, Whole, check
+from cssim.core.bounds import Bounds, Count, NonNegative, Share, Whole, check, check_parameters
 from cssim.core.errors import DesignWarning, InputError, ParameterWarning
 from cssim.core.linalg import unit_rows
 from cssim.core.parallel import serial_blas
 from cssim.core.registry import register
-from cssim.core.validation import Array, as_rows, make_rng
+from cssim.core.validation import Array, as_matrix, as_rows, make_rng
 from cssim.secants.certificate import Certificate
 from cssim.secants.constraints import LISTED
 from cssim.secants.selection import PairKind, Sampling, Selection
@@ -37,6 +37,10 @@ from cssim.sensing.numax.options import (
 from cssim.sensing.numax.training import Design, TrainingSecants
 from cssim.sensing.numax.worst_case import fit_worst_case
 from cssim.sensing.optim.deadline import Deadline
+from cssim.sensing.promises.atlas import Atlas, manifolds_of
+from cssim.sensing.promises.exchange import fit_manifold
+from cssim.sensing.promises.search import check_kind
+from cssim.signals.base import SignalModel
 
 _DEFAULT_DELTA = 0.2
 #: The rounds of boosting that a rank-limited fit takes by default, on pairs that name a task.
@@ -108,8 +112,11 @@ class NuMax(PreparedDesigner):
         A matrix to start from.
     warm_start : bool
         Start from the last fit.
+    whole_manifold : bool
+        In a study, fit to `delta` on the signal model itself, and not on the training signals.
+        Elsewhere, pass the model to `fit`.
     random_state : int or None
-        Seeds the sample of pairs and the held-out points, in the fits that draw them.
+        Seeds the sample of pairs, the held-out points and the search of a manifold.
 
     Attributes
     ----------
@@ -181,6 +188,7 @@ class NuMax(PreparedDesigner):
         max_time: NonNegative | None = None,
         init: ArrayLike | None = None,
         warm_start: bool = False,
+        whole_manifold: bool = False,
         random_state: int | None = 0,
     ) -> None:
         self.delta = delta
@@ -200,6 +208,7 @@ class NuMax(PreparedDesigner):
         self.max_time = max_time
         self.init = init
         self.warm_start = warm_start
+        self.whole_manifold = whole_manifold
         self.random_state = random_state
 
     @property
@@ -207,6 +216,11 @@ class NuMax(PreparedDesigner):
         """Which kind of fit this is, in a word or two."""
         name = self._options().name
         return f"truncated {name}" if self._is_truncated() else name
+
+    @property
+    def needs_context(self) -> bool:  # type: ignore[override]
+        """Whether a study must pass on its signal model."""
+        return self.whole_manifold
 
     @property
     def n_iter_(self) -> int:
@@ -220,12 +234,86 @@ class NuMax(PreparedDesigner):
             check(self.max_gain, "max_gain", Annotated[float, Bounds(ge=1)])
         if self.objective == "worst" and (self._has_delta() or self.boost):
             raise InputError('objective="worst" needs n_components, and takes no delta or boost')
+        if self.whole_manifold and self.context is not None:
+            self._check_for_manifold(self.context.model)
         selection = self._selection()
         selection.require_labels(labels)
         all_in_order = selection.kind == "all" and selection.is_whole(fixed_rows=False)
         has_values_by_pair = self.weights is not None or self.bounds is not None
         if has_values_by_pair and not (all_in_order or selection.kind == "given"):
             raise InputError('weights and bounds need an array of pairs, or pairs="all" unsampled')
+
+    def fit(self, X: ArrayLike | SignalModel, y: ArrayLike | None = None) -> Self:
+        """Design the matrix.
+
+        Parameters
+        ----------
+        X : array_like of shape (n, N), or a signal model
+            Training signals, real or complex; a finite model stands for all its signals. On a
+            manifold, or a `cssim.Union` of them, the fit goes on until a search of all pairs of
+            parameters finds no secant above `delta`.
+        y : array_like of shape (n,), optional
+            Class labels, for the kinds of pairs that use them. A model brings its own.
+
+        Returns
+        -------
+        self
+        """
+        if self.whole_manifold and self.context is not None:
+            X = self.context.model
+        if not isinstance(X, SignalModel):
+            return super().fit(X, y)
+        if X.population is not None:
+            return super().fit(X.population.X, X.population.labels if y is None else y)
+        check_parameters(self)
+        with serial_blas():
+            self._keep(self._fit_manifold(X))
+        return self
+
+    def _check_for_manifold(self, model: SignalModel) -> None:
+        check_kind(self.pairs, manifolds_of(model)[1])
+        for name in ("n_components", "n_pairs", "weights", "bounds"):
+            if getattr(self, name) is not None:
+                raise InputError(
+                    f"a fit on a whole manifold is to a delta on all its secants, so it takes no "
+                    f"{name}: leave that out, or fit on some of the model's signals"
+                )
+
+    def _fit_manifold(self, model: SignalModel) -> Design:
+        N = model.n_features
+        self._check_for_manifold(model)
+        self.check(N, manifolds_of(model)[1])
+        unused = ["solver", "tol", "sampling", "n_neighbors", "boost"]
+        self._warn_unused(unused, "on a whole manifold")
+        options: Any = self._options()
+        is_rank = isinstance(options, FewestRows)
+        if not is_rank:
+            self._warn_unused(["max_gain"], 'unless objective is "rank"')
+        start = None if self._start() is None else as_matrix(self._start(), "init")
+        with Deadline(self.max_time) as deadline:
+            rows, certificate = fit_manifold(
+                Atlas(model),
+                self.pairs,
+                (options.convex if is_rank else options).delta,
+                max_gain=options.max_gain if is_rank else None,
+                max_iter=self.max_iter,
+                start=start,
+                deadline=deadline,
+                rng=make_rng(self.random_state, "probe"),
+            )
+        if len(rows) >= N and certificate.converged:
+            other = "" if is_rank else ', or try objective="rank"'
+            message = (
+                f"NuMax found no design of fewer than N = {N} rows that holds this manifold, as "
+                f"its secants point in all directions. Allow a larger delta{other}"
+            )
+            warnings.warn(message, DesignWarning, stacklevel=3)
+        self._stored_signals(rows, reset=True)
+        self.training_digests_ = None
+        return Design(rows, certificate)
+
+    def _start(self) -> Any:
+        return getattr(self, "components_", self.init) if self.warm_start else self.init
 
     @serial_blas()
     def fit_secants(self, V: ArrayLike) -> Self:
@@ -303,6 +391,10 @@ class NuMax(PreparedDesigner):
     def _training_secants(
         self, X: Array, y: ArrayLike | None, selection: Selection
     ) -> TrainingSecants:
+        if self.whole_manifold:
+            raise InputError(
+                "whole_manifold needs a manifold model and no hardware, but this fit is on signals"
+            )
         return TrainingSecants(
             X,
             y,
@@ -310,7 +402,7 @@ class NuMax(PreparedDesigner):
             fixed_rows=not self._has_delta(),
             weights=self.weights,
             bounds=self.bounds,
-            init=getattr(self, "components_", self.init) if self.warm_start else self.init,
+            init=self._start(),
             random_state=self.random_state,
         )
 
