@@ -1,11 +1,12 @@
 name: image
 description: >-
   The 512 x 512 cameraman from 10% to 50% as many measurements as pixels, through fast transforms
-  and wavelets, with no matrix.
+  with no matrix, recovered by total variation.
 signal: {kind: image, name: camera}
 sensing:
-  - {kind: hadamard, label: Hadamard}
-  - {kind: fourier, label: Fourier}
+  - {kind: variable_density, label: Variable density}
+  - {kind: ordered_hadamard, label: Zigzag Hadamard}
+  - {kind: hadamard, label: Random Hadamard}
 measurements: [26214, 65536, 131072]
 noise: {snr_db: 30}
 task: image

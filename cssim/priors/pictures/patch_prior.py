@@ -143,7 +143,7 @@ class PatchPrior:
             )
             prior.tree_ = ShapeTree(families, shapes, arrays["starts"])
             prior.digests_ = arrays["digests"]
-        except (KeyError, ValueError) as error:
+        except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"the patch prior is damaged: {error}") from None
         return prior
 
