@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import scipy.io
+import skimage.data
 
 import cssim
 from cssim.study.scenario.shipped import shipped
@@ -19,6 +20,7 @@ CHANGES = {
     "mnist": {"signal.path": "images.npy", "sensing.*.delta": 0.9},
     "mnist_classify": {"signal.path": "images.npy", "signal.labels": "labels.npy"},
     "retrieval": {"signal.count": 200},
+    "set11": {"signal.path": "train.npy", "task.path": "test.npy", "task.prior": "tv", "trials": 1},
     "squares": {"sensing.*.delta": 0.6},
 }
 
@@ -27,6 +29,8 @@ CHANGES = {
 def stand_ins(tmp_path_factory):
     folder, digits = tmp_path_factory.mktemp("data"), cssim.Digits().population
     np.save(folder / "images.npy", digits.X[:200].reshape(-1, 8, 8))
+    np.save(folder / "train.npy", skimage.data.coins()[:297, :297])
+    np.save(folder / "test.npy", skimage.data.camera()[100:150, 200:260])
     np.save(folder / "labels.npy", digits.labels[:200])
     scipy.io.savemat(folder / "gist.mat", {"gist": digits.X[:200], "other": np.eye(2)})
     views = np.vstack([shape(size=32).sample(72) for shape in (cssim.Disk, cssim.Square)])
