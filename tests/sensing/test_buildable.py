@@ -216,3 +216,9 @@ def test_extreme_sizes(designer, n, M, kind):
 def test_refusals(arguments, message):
     with pytest.raises(cssim.InputError, match=message):
         cssim.Buildable(*arguments).fit(X)
+
+
+def test_a_random_learned_design_keeps_its_scale_on_the_signals():
+    design = cssim.Buildable(cssim.Adagio(n_components=16), "signs").fit(X)
+    assert_array_equal(design.patterns_, np.sign(design.design_.components_))
+    assert distortions(design.components_, NEW).mean() < 0.1

@@ -31,7 +31,7 @@ from cssim.sensing.bisection import least_passing
 from cssim.sensing.fixed import FixedMatrix
 from cssim.sensing.load import load
 from cssim.sensing.optim.patterns.goal import Goal
-from cssim.sensing.optim.patterns.linear_estimate import Covariance
+from cssim.sensing.optim.patterns.linear_estimate import Covariance, LinearEstimate
 from cssim.sensing.optim.patterns.optimise import optimise, spread
 from cssim.sensing.random.base import random_normal
 
@@ -264,7 +264,12 @@ class _Builder:
         patterns, mixing = nearest_patterns(self._hardware, rows, self._shape, self._is_complex)
         if np.linalg.norm(mixing @ patterns - rows) <= _EXACT * np.linalg.norm(rows):
             return _Built(design, patterns, mixing, certificate)
-        if design.is_random or not (design.is_learned or design.is_from_outside):
+        if not (design.is_learned or design.is_from_outside):
+            return _Built(design, patterns, mixing, None)
+        if design.is_random:
+            # A study makes many such designs, so only their mixing is fitted to the signals.
+            scale = self._hardware.scale(len(rows), self._shape, self._is_complex)
+            mixing = scale * LinearEstimate(self._covariance, rows).mixing(scale * patterns, rows)
             return _Built(design, patterns, mixing, None)
         return _Built(design, *self._keep_promise(rows.astype(self._X.dtype)))
 

@@ -17,7 +17,7 @@ _NEGLIGIBLE = 1e-10
 class MixedLoss(Loss):
     """A loss on the rows ``mixing @ Phi``, where the (M, M) mixing is trained along with Phi."""
 
-    steps = 60
+    steps = 30
     rate = 0.2
     extra_rates = MappingProxyType({"mixing": 0.002})
 
