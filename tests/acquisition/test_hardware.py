@@ -140,3 +140,12 @@ def test_a_sensor_takes_the_shape_from_its_design():
 def test_what_cannot_be_done_is_refused(kind, M, shape, message):
     with pytest.raises(cssim.InputError, match=message):
         as_hardware(kind).check(M, shape)
+
+
+@pytest.mark.parametrize("count", [1, 3, 5, 7, 9, 11])
+@pytest.mark.parametrize("dtype", [float, complex])
+def test_a_disc_of_low_frequencies_becomes_the_central_lines(count, dtype):
+    disc = cssim.LowFrequency(16 * count, "fourier", (16, 16)).draw(256, dtype is complex)
+    patterns = as_hardware({"kind": "fourier", "lines": True}).project(disc, (16, 16))
+    mask = abs(np.fft.ifft2(patterns.reshape(-1, 16, 16))).sum(axis=0) > 1e-9
+    assert_array_equal(mask.all(axis=1), abs(np.fft.fftfreq(16, 1 / 16)) <= count // 2)

@@ -66,7 +66,8 @@ class RowList(Hardware):
         n_unfinished = sum(0 < is_chosen[line].sum() < len(line) for line in menu.lines)
         if are_listed and n_unfinished <= 1:
             return chosen
-        energies = likeness.sum(axis=0)
+        # Designs put their best rows first. Without that, outer lines could tie with the centre.
+        energies = 1 / np.arange(1, len(matrix) + 1) @ likeness
         by_line = break_ties(np.array([energies[line].mean() for line in menu.lines]), matrix)
         return np.concatenate([menu.lines[line] for line in np.argsort(-by_line)])[: len(matrix)]
 

@@ -1,31 +1,23 @@
 """What the designers that take rows of a transform share."""
 
-import math
 from abc import abstractmethod
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cssim.acquisition.hardware.base import as_shape
 from cssim.acquisition.row_operator import RowOperator
 from cssim.acquisition.transforms import Transform
-from cssim.core.errors import InputError
 from cssim.core.validation import Array
 from cssim.sensing.random.base import FastDesigner
 
 
 def signal_shape(designer: Any, N: int) -> tuple[int, ...]:
     """Return the shape of one signal: the designer's ``shape``, the study's, or else (N,)."""
-    if designer.shape is not None:
-        shape = tuple(np.atleast_1d(designer.shape).tolist())
-    elif designer.context is not None:
-        shape = designer.context.model.shape
-    else:
-        shape = (N,)
-    if math.prod(shape) != N:
-        sides = " x ".join(map(str, shape))
-        raise InputError(f"shape is {sides}, but the signals have length {N}")
-    return shape
+    if designer.shape is None and designer.context is not None:
+        return as_shape(designer.context.model.shape, N)
+    return as_shape(designer.shape, N)
 
 
 class OrderedDesigner(FastDesigner):
