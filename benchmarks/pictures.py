@@ -12,17 +12,16 @@ import numpy as np
 from common import clock, data_dir, header, peak_megabytes, row
 
 import cssim
-from cssim.files.read import read_image, source_files
-from cssim.priors.pictures.patch_prior import PatchPrior
+from cssim.files.read import source_files
 from cssim.sensing.design_file import read_matrix
 from cssim.signals.image import load_picture
 
-#: A peer is timed until its PSNR is this near to ours, in decibels.
+#: Every method is stopped once its PSNR is this near to that of the converged answer, in decibels.
 NEAR = 0.1
 
 
 def pictures(folder):
-    return [read_image(file) for file in source_files(data_dir() / folder)]
+    return [cssim.read_image(file) for file in source_files(data_dir() / folder)]
 
 
 def quality(picture, estimate):
@@ -31,7 +30,7 @@ def quality(picture, estimate):
 
 
 def set11():
-    seconds, prior = clock(partial(PatchPrior().fit, pictures("bsd400")))
+    seconds, prior = clock(partial(cssim.PatchPrior().fit, pictures("bsd400")))
     print(f"Learning the prior from bsd400: {seconds:.1f} s\n")
     tests = pictures("set11")
     header("rate", "prior", "PSNR", "SSIM", "s for all 11")
@@ -128,7 +127,7 @@ def projector(sensor, Y):
 
 def fewest_steps(peer, project, start, picture, goal):
     """Return the fewest steps in which a peer reaches a PSNR, and the step size that does it."""
-    best = (400, None)
+    best = (150, None)
     for step in (0.04, 0.02, 0.08, 0.01):
         errors = []
         peer(project, start, step, best[0], lambda x, e=errors: e.append(error_of(x, picture)))
@@ -153,14 +152,17 @@ def peers():
     for name, design in designs.items():
         sensor = cssim.ImageSensor(design, picture.shape)
         Y = sensor.measure(picture)
-        ours, found = clock(partial(sensor.recover, Y), 4)
-        psnr = quality(picture, found.image).psnr
-        row(name, "cssim", found.result.n_iter[0], psnr, ours, 1.0)
+        goal = quality(picture, sensor.recover(Y).image).psnr - NEAR
+        for n_steps in range(14, 100, 2):
+            if quality(picture, sensor.recover(Y, steps=n_steps).image).psnr >= goal:
+                break
+        ours, found = clock(partial(sensor.recover, Y, steps=n_steps), 4)
+        row(name, "cssim", n_steps, quality(picture, found.image).psnr, ours, 1.0)
         project = projector(sensor, Y)
         start = project(np.full(picture.shape, picture.mean(), np.float32))
         for label, peer in {"PyLops": by_pyproximal, "SigPy": by_sigpy}.items():
-            n_steps, step = fewest_steps(peer, project, start, picture, psnr - NEAR)
-            seconds, x = clock(partial(peer, project, start, step, n_steps, lambda x: None), 2)
+            n_steps, step = fewest_steps(peer, project, start, picture, goal)
+            seconds, x = clock(partial(peer, project, start, step, n_steps, lambda x: None), 3)
             row(name, label, n_steps, quality(picture, x).psnr, seconds, seconds / ours)
 
 
@@ -168,7 +170,7 @@ def large():
     names = ("camera", "moon", "brick", "astronaut")
     tiles = [load_picture(name) for name in names]
     picture = np.block([[np.rot90(tile, turns) for tile in tiles] for turns in range(4)])
-    prior = PatchPrior().fit([load_picture(name) for name in ("chelsea", "coffee", "coins")])
+    prior = cssim.PatchPrior().fit([load_picture(name) for name in ("chelsea", "coffee", "coins")])
     designs = {
         "Gaussian, blocks of 32": cssim.Gaussian(256).draw(1024),
         "Hadamard, whole": cssim.Hadamard(picture.size // 4),

@@ -21,13 +21,15 @@ def whole(image, snr_db):
     clean = sensor.measure(image)[0]
     noise = np.random.default_rng(0).standard_normal(clean.shape)
     sigma = np.linalg.norm(clean) / 10 ** (snr_db / 20)
-    y, synthesis = clean + noise * sigma / np.linalg.norm(noise), Wavelet(image.shape).operator()
+    y = clean + noise * sigma / np.linalg.norm(noise)
+    synthesis = Wavelet(image.shape).operator()
     A = sensor.Phi @ synthesis
     cssim.basis_pursuit(A, y, sigma, max_iter=3)
 
     def report(name, seconds, x):
         quality = cssim.image_quality(image, (synthesis @ x).reshape(image.shape))
-        misfit, size = np.linalg.norm(A @ x - y) / sigma, abs(x).sum()
+        misfit = np.linalg.norm(A @ x - y) / sigma
+        size = abs(x).sum()
         row(snr_db, name, seconds, f"{misfit:.4f}", f"{size:.2f}", quality.psnr, quality.ssim)
 
     seconds, result = clock(lambda: cssim.basis_pursuit(A, y, sigma, tol=1e-3), 2)
@@ -42,7 +44,10 @@ def blockwise(image):
         sensor = cssim.ImageSensor(cssim.Gaussian(side**2 // 4).draw(side**2), image.shape)
         Y = sensor.measure(image)
         greedy = partial(cssim.omp, sparsity=side**2 // 16)
-        for name, solver in {"basis_pursuit": None, "omp": greedy}.items():
+        for name, solver in {
+            "basis_pursuit": partial(cssim.basis_pursuit, tol=1e-3),
+            "omp": greedy,
+        }.items():
             seconds, recovered = clock(partial(sensor.recover, Y, solver=solver), 2)
             quality = cssim.image_quality(image, recovered.image)
             row(name, side, seconds, quality.psnr, quality.ssim)

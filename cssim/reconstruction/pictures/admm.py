@@ -84,14 +84,19 @@ def minimise_total_variation(evidence: Evidence, most_steps: int | None = None) 
     deviation = noise * (weight / penalty) ** 0.5
     estimate = evidence.flat_blocks()
     noisy = estimate.copy()
+    reflected = np.empty_like(estimate)
     for step in range(1, (most_steps or _TV_MOST_STEPS) + 1):
-        reflected = 2 * estimate - noisy
-        fitted = reflected + evidence.correction(reflected, deviation)
-        move = fitted - estimate
+        # New arrays would take as long as the arithmetic, so these are updated in place.
+        np.subtract(estimate, noisy, out=reflected)
+        reflected += estimate
+        move = evidence.correction(reflected, deviation)
+        move += reflected
+        move -= estimate
         converged = step > 1 and _size(move) <= _TV_TOLERANCE
         if converged:
             break
-        noisy += _TV_RELAXATION * move
+        move *= _TV_RELAXATION
+        noisy += move
         estimate = _denoise(denoisers, noisy, weight)
     return Outcome(evidence.fitted(reflected, deviation), step, converged)
 

@@ -59,7 +59,8 @@ class Evidence:
         # The quieter half of the readings is trusted alike, and the others less.
         typical = np.median(rows.variances)
         weights = typical / rows.variances.clip(typical) if typical else np.ones(readings.shape[1])
-        flat = rows.forward(np.tile(np.eye(shape[2]), block[0] * block[1]))
+        ones = np.eye(shape[2])[:, None].repeat(math.prod(block), axis=1)
+        flat = rows.forward(ones.reshape(shape[2], -1))
         self.level = np.zeros(shape[2])
         if np.sum(flat**2) > _BLIND * block[0] * block[1]:
             roots = np.sqrt(weights)
@@ -77,7 +78,7 @@ class Evidence:
 
     def flat_blocks(self) -> Array:
         """Return the canvas in which each block has the one level that its readings suggest."""
-        blocks = np.tile(self._block_levels.astype(np.float32), self.block[0] * self.block[1])
+        blocks = self._block_levels.astype(np.float32)[:, None].repeat(math.prod(self.block), 1)
         return from_blocks(blocks, self.block, self.shape)
 
     def correction(self, canvas: Array, deviation: float) -> Array:
