@@ -1,13 +1,13 @@
 """What the designs achieve, beside their rivals. Nothing here is timed.
 
-python benchmarks/numax_quality.py [held_out] [rivals] [gain] [classify]
+python benchmarks/numax_quality.py [held_out] [rivals] [gain] [classify] [retrieval] [few]
 """
 
 import sys
 from pathlib import Path
 
 import numpy as np
-from common import header, mnist, row
+from common import data_dir, header, mnist, row
 from numax_speed import CASES, data
 
 import cssim
@@ -108,8 +108,42 @@ def classify(n=5000, rows=(5, 10, 20, 40)):
     row("NCA", *(f"{error:.1%}" for error in errors))
 
 
+def retrieval():
+    """Recall of 10 in percent: 4,000 signals train, the first 8,000 are searched, 1,000 ask."""
+    header("Data", "M", "NuMax on neighbours", "PCA")
+    for name in ("banking77_minilm", "Fashion-9000", "indian_pines"):
+        X = data(name)
+        database, queries = X[:8000], X[8000:9000]
+        true = cssim.nearest(database, queries, 10)[0]
+        designers = cssim.NuMax(pairs="neighbors"), cssim.PCA(on="points")
+        for designs in zip(*(d.sweep(X[:4000], rows=[8, 32, 128]) for d in designers), strict=True):
+            found = [
+                cssim.nearest(d.transform(database), d.transform(queries), 10) for d in designs
+            ]
+            hits = [(indices[:, :, None] == true[:, None]).sum() for indices, _ in found]
+            row(name, designs[0].n_components, *(f"{100 * n / true.size:.1f}" for n in hits))
+
+
+def few(rows=(2, 4, 8, 16, 32)):
+    """Nearest-neighbour error on osuleaf, whose 300 training outlines are easy to overfit."""
+    with np.load(data_dir() / "osuleaf.npz") as file:
+        X, y = file["X"], file["y"]
+    header("Design", *(f"M = {M}" for M in rows))
+    for name, designer in {
+        "directional": cssim.NuMax(pairs="directional"),
+        "PCA": cssim.PCA(on="points"),
+    }.items():
+        errors = []
+        for seed in range(10, 15):
+            train, test = np.split(np.random.default_rng(seed).permutation(len(X)), [300])
+            for design in designer.sweep(X[train], y[train], rows=rows):
+                found = cssim.nearest(design.transform(X[train]), design.transform(X[test]))[0]
+                errors.append(np.mean(y[train][found[:, 0]] != y[test]))
+        row(name, *(f"{error:.1%}" for error in np.reshape(errors, (-1, len(rows))).mean(axis=0)))
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (held_out, rivals, gain, classify)}
+    parts = {part.__name__: part for part in (held_out, rivals, gain, classify, retrieval, few)}
     for name in sys.argv[1:] or parts:
         parts[name]()
         print()

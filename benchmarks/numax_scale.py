@@ -1,10 +1,13 @@
 """Time and peak memory of certified fits on large and on wide data, each in its own process.
 
-python benchmarks/numax_scale.py [1000] [4000] [15000] [60000] [wide]
+python benchmarks/numax_scale.py [1000] [4000] [15000] [60000] [wide] [mapped]
 """
 
 import multiprocessing
 import sys
+import tempfile
+import tracemalloc
+from pathlib import Path
 
 import numpy as np
 from common import clock, data_dir, header, peak_megabytes, row
@@ -35,9 +38,26 @@ def first_images(n):
     return images[:n].reshape(n, -1) / 255
 
 
+def mapped(shape=(1_000_000, 128)):
+    """Fit M rows on a memory-mapped file and measure it, and see what that allocates."""
+    with tempfile.TemporaryDirectory() as folder:
+        X = np.lib.format.open_memmap(Path(folder) / "X.npy", "w+", np.float32, shape)
+        np.random.default_rng(0).standard_normal(out=X, dtype=np.float32)
+        X *= 0.97 ** np.arange(shape[1], dtype=np.float32)
+        cssim.NuMax(n_components=16).fit(X[:1000])  # compile, or load the kernels
+        tracemalloc.start()
+        seconds, _ = clock(lambda: cssim.NuMax(n_components=16).fit(X).transform(X))
+        header("File, MB", "Peak allocation, MB", "Seconds")
+        row(round(X.nbytes / 1e6), round(tracemalloc.get_traced_memory()[1] / 1e6), seconds)
+
+
 if __name__ == "__main__":
+    sizes = sys.argv[1:] or ["1000", "4000", "15000", "60000", "wide", "mapped"]
     header("Data", "Secants", "Rows", "Trace", "Gap", "Seconds", "Plain passes", "Peak MB")
-    for size in sys.argv[1:] or ["1000", "4000", "15000", "60000", "wide"]:
+    for size in (size for size in sizes if size != "mapped"):
         process = multiprocessing.get_context("spawn").Process(target=measure, args=(size,))
         process.start()
         process.join()
+    if "mapped" in sizes:
+        print()
+        mapped()

@@ -1,16 +1,19 @@
 """The convex programme beside cvxpy, and the search for the fewest rows.
 
-python benchmarks/numax_speed.py [cvxpy] [traces] [fewest]
+python benchmarks/numax_speed.py [cvxpy] [traces] [fewest] [awkward]
 """
 
 import functools
+import os
 import sys
+from pathlib import Path
 
 import numpy as np
 from common import clock, data_dir, header, mnist, row
 
 import cssim
 
+FASHION = Path(os.environ.get("CSSIM_FASHION", "/usr/share/datasets/fashion-mnist"))
 SQUARES = cssim.Square(side=8, grid=True).population.X
 #: Data and delta.
 CASES = [
@@ -25,9 +28,18 @@ CASES = [
 
 @functools.cache
 def data(name):
+    if name == "squares":
+        return SQUARES
     if name == "COIL-20":
         return cssim.read_signals(data_dir() / "COIL20.mat", "X", samples_axis=0).X
-    return SQUARES if name == "squares" else mnist()[0][: int(name.split("-")[1])].copy()
+    if "-" not in name:
+        return np.load(data_dir() / f"{name}.npz")["X"].astype(float)
+    kind, n = name.split("-")[0], int(name.split("-")[1])
+    if kind == "disks":
+        return cssim.Disk().sample(n)
+    if kind == "Fashion":
+        return cssim.read_array(FASHION / "train-images-idx3-ubyte.gz")[:n].reshape(n, -1) / 255
+    return mnist()[0][:n].copy()
 
 
 def repeats(X):
@@ -68,7 +80,8 @@ def cvxpy():
 
 def traces():
     header("Data", "delta", "Solver", "Rows", "Trace", "Gap to bound", "Seconds")
-    factored = [(*case, "factored") for case in [*CASES, ("COIL-20", 0.2)]]
+    others = [("COIL-20", 0.2), ("Fashion-10000", 0.3), ("disks-10000", 0.1)]
+    factored = [(*case, "factored") for case in CASES + others]
     admm = [(*case, "admm") for case in CASES[:2]]
     for name, delta, solver in factored + admm:
         seconds, design = timed_fit(data(name), delta, solver=solver)
@@ -83,7 +96,26 @@ def fewest():
         row(name, delta, len(design.components_), design.certificate_.gain, seconds)
 
 
+def awkward():
+    """Ill-conditioned problems: narrow bands, fading features and clusters that lie far apart."""
+    rng = np.random.default_rng(0)
+    A = rng.standard_normal((60, 25))
+    cloud = rng.standard_normal((2000, 50)) * 0.95 ** np.arange(50)
+    centres = 1e7 * rng.standard_normal((5, 50))
+    header("Data", "delta", "Rows", "Rounds", "Seconds")
+    for name, X, delta in [
+        ("60 noise points, and a copy 3e5 away", np.vstack([A, 0.9 * A[::-1] + 3e5]), 0.25),
+        ("40 points, column k times 0.8^k", A[:40] * 0.8 ** np.arange(25), 0.01),
+        ("100 disks", data("disks-100"), 0.001),
+        ("2,000 points in one cloud", cloud, 0.2),
+        ("The same in five clusters 1e7 apart", cloud + centres[np.arange(2000) % 5], 0.2),
+    ]:
+        seconds, design = timed_fit(X, delta)
+        row(name, delta, design.n_components_, design.n_iter_, seconds)
+
+
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["cvxpy", "traces", "fewest"]:
-        {"cvxpy": cvxpy, "traces": traces, "fewest": fewest}[part]()
+    parts = {part.__name__: part for part in (cvxpy, traces, fewest, awkward)}
+    for name in sys.argv[1:] or parts:
+        parts[name]()
         print()

@@ -23,7 +23,7 @@ _COLLAPSED = 0.05
 #: The steps of a round in retrieval, and the least curvature that they assume (see `minimise`).
 #: The loss has no trace term, so that floor is what keeps it from fitting weak directions first.
 _RANKING_STEPS = 10
-_RANKING_CURVATURE = 1.0
+_RANKING_CURVATURE = 2.0
 #: If no more than this share of the points is spare, the fit without them is final.
 _NEGLIGIBLE_SHARE = 0.1
 
@@ -90,6 +90,8 @@ def _descend(task: NeighborTask, W: Array, rounds: int, deadline: Deadline) -> l
             steps = _FIRST_STEPS if round_number == 0 else _LATER_STEPS
             moved = minimise(loss.penalty, W, CLASS_TRACE_WEIGHT, steps)
         else:
+            if round_number == 0:
+                W = best_multiple(loss.penalty, W)
             moved = minimise(loss.penalty, W, 0.0, _RANKING_STEPS, min_curvature=_RANKING_CURVATURE)
         if np.linalg.norm(moved) > _COLLAPSED * np.linalg.norm(W):
             W = moved

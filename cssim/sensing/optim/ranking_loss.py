@@ -9,14 +9,14 @@ from cssim.secants.points import Points, squared_distances
 from cssim.sensing.optim.matrix_loss import MatrixLoss
 from cssim.sensing.optim.vote import Vote, candidate_list, log_softmax_by_point, starts_of_points
 
-# The next three values gave the best recall of 10, or nearly, at 8, 32 and 128 rows on sentence
+# The next three values were chosen for the recall of 10 at 8, 32 and 128 rows on sentence
 # embeddings, spectra and Fashion-MNIST, for other queries than those of the benchmarks.
 #: For each neighbour that is to be retrieved, a point ranks this many true ones, and this many of
 #: its nearest measurements.
 _TRUE_PER_NEIGHBOR = 4
 _MEASURED_PER_NEIGHBOR = 6
-#: A point's temperature is this share of the spread of its true neighbours' squared distances.
-_TEMPERATURE = 0.6
+#: A point's temperature is this multiple of the spread of its true neighbours' squared distances.
+_TEMPERATURE = 1.0
 #: Where those are all equally far, as on a grid, the spread counts as this share of that distance.
 _LEAST_SPREAD = 0.01
 #: At most this many points rank their neighbours, which bounds the memory. All can be neighbours.

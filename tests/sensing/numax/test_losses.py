@@ -47,7 +47,7 @@ def test_the_ranking_loss_is_a_cross_entropy_that_an_isometry_minimises():
     loss.refresh(Phi)
     others = ~np.eye(15, dtype=bool)
     true, measured = (cdist(A, A, "sqeuclidean")[others].reshape(15, 14) for A in (X, X @ Phi.T))
-    temperature = 0.6 * np.ptp(true, axis=1, keepdims=True)
+    temperature = np.ptp(true, axis=1, keepdims=True)
     terms = softmax(-true / temperature, 1) * np.log(softmax(-measured / temperature, 1))
     assert loss(Phi)[0] == pytest.approx(-terms.sum(1).mean(), rel=1e-5)
     assert np.abs(loss(np.linalg.qr(draw((5, 5), 0, 2))[0])[1]).max() < 1e-5
