@@ -24,6 +24,9 @@ _COLLAPSED = 0.05
 #: The loss has no trace term, so that floor is what keeps it from fitting weak directions first.
 _RANKING_STEPS = 10
 _RANKING_CURVATURE = 2.0
+#: A round is clearly worse than the best if it is this many standard errors below it. The best of
+#: several noisy scores is itself about one too high.
+_CLEARLY = 2
 #: If no more than this share of the points is spare, the fit without them is final.
 _NEGLIGIBLE_SHARE = 0.1
 
@@ -64,7 +67,7 @@ def _train(data: TrainingSecants, W: Array, rounds: int, deadline: Deadline) -> 
 
 
 def _last_good_round(scores: Array) -> int:
-    """Return the last round that is within a standard error of the best, and not below the start.
+    """Return the last round that is not clearly below the best, and not at all below the start.
 
     `scores` has a row for the start and for each round, and a column for each spare point. Where
     they cannot tell two rounds apart the later one wins, as it leaves wider margins against noise.
@@ -72,7 +75,7 @@ def _last_good_round(scores: Array) -> int:
     means = scores.mean(axis=1)
     shortfalls = scores[means.argmax()] - scores
     standard_errors = shortfalls.std(axis=1) / np.sqrt(scores.shape[1])
-    good = (shortfalls.mean(axis=1) <= standard_errors) & (means >= means[0])
+    good = (shortfalls.mean(axis=1) <= _CLEARLY * standard_errors) & (means >= means[0])
     return int(np.flatnonzero(good)[-1])
 
 
