@@ -4,7 +4,7 @@ import numpy as np
 
 from cssim.core.validation import Array
 from cssim.sensing.numax.least_squares import least_squares
-from cssim.sensing.numax.neighbor_task import NeighborTask
+from cssim.sensing.numax.neighbor_task import TaskLoss
 from cssim.sensing.numax.options import Boosted
 from cssim.sensing.numax.training import Design, TrainingSecants
 from cssim.sensing.optim.class_loss import ClassLoss
@@ -27,8 +27,8 @@ _RANKING_CURVATURE = 2.0
 #: A round is clearly worse than the best if it is this many standard errors below it. The best of
 #: several noisy scores is itself about one too high.
 _CLEARLY = 2
-#: If no more than this share of the points is spare, the fit without them is final.
-_NEGLIGIBLE_SHARE = 0.1
+#: If the earlier rounds have helped the spare points, this many last ones train on those too.
+_ROUNDS_ON_ALL = 3
 
 
 def fit_boosted(data: TrainingSecants, options: Boosted, deadline: Deadline) -> Design:
@@ -50,20 +50,29 @@ def fit_boosted(data: TrainingSecants, options: Boosted, deadline: Deadline) -> 
 
 def _train(data: TrainingSecants, W: Array, rounds: int, deadline: Deadline) -> tuple[Array, int]:
     """Return the factor after as many rounds as the spare signals allow, and that number."""
+    loss = data.task.new_loss()
     splits = data.task_splits
+    done = 0
     if splits:
-        paths = [_descend(task, W, rounds, deadline) for task in splits]
+        tried = max(rounds - _ROUNDS_ON_ALL, 1)
+        losses = [task.new_loss() for task in splits]
+        paths = [_descend(split_loss, W, range(tried), deadline) for split_loss in losses]
         if deadline.reason_to_stop():
             return paths[0][-1], len(paths[0]) - 1
         scores = [
             [task.scores(factor) for factor in path]
             for task, path in zip(splits, paths, strict=True)
         ]
-        rounds = _last_good_round(np.hstack(scores))
-        if len(splits[0].members) >= (1 - _NEGLIGIBLE_SHARE) * len(data.task.members):
-            return paths[0][rounds], rounds
-    path = _descend(data.task, W, rounds, deadline)
-    return path[-1], len(path) - 1
+        good = _last_good_round(np.hstack(scores))
+        if good == tried:
+            # Nothing has been overfitted so far, so the spare points join in for the last rounds.
+            W = paths[0][-1]
+            done = tried
+            loss.continue_from(losses[0])
+        else:
+            rounds = good
+    path = _descend(loss, W, range(done, rounds), deadline)
+    return path[-1], done + len(path) - 1
 
 
 def _last_good_round(scores: Array) -> int:
@@ -79,11 +88,10 @@ def _last_good_round(scores: Array) -> int:
     return int(np.flatnonzero(good)[-1])
 
 
-def _descend(task: NeighborTask, W: Array, rounds: int, deadline: Deadline) -> list[Array]:
+def _descend(loss: TaskLoss, W: Array, rounds: range, deadline: Deadline) -> list[Array]:
     """Return the start and the factor after each round, which finds the neighbours afresh."""
-    loss = task.new_loss()
     path = [W]
-    for round_number in range(rounds):
+    for round_number in rounds:
         if deadline.reason_to_stop():
             break
         loss.refresh(W.T)

@@ -17,6 +17,8 @@ from cssim.sensing.optim.class_loss import ClassLoss
 from cssim.sensing.optim.ranking_loss import RankingLoss
 from cssim.signals.spare import spare_split
 
+TaskLoss = ClassLoss | RankingLoss
+
 #: A split sets aside this share of the points, but no more than the number after it.
 _SPARE_SHARE = 0.2
 _MOST_SPARE = 1000
@@ -66,12 +68,12 @@ class NeighborTask:
                 tasks.append(NeighborTask(self.frame, self.labels, self.k, members, spare))
         return tasks
 
-    def new_loss(self) -> ClassLoss | RankingLoss:
+    def new_loss(self) -> TaskLoss:
         """Return the task's loss, with no candidates left over from an earlier descent."""
         return copy(self._loss)
 
     @cached_property
-    def _loss(self) -> ClassLoss | RankingLoss:
+    def _loss(self) -> TaskLoss:
         if self.labels is None:
             return RankingLoss(self.frame, self.k, self.members)
         return ClassLoss(self.frame, self.labels, self.k, self.members)

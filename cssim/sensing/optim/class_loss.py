@@ -1,5 +1,7 @@
 """The loss for classification: each point's nearest measurements should vote for its own class."""
 
+from typing import Any
+
 import numpy as np
 
 from cssim.core.linalg import product
@@ -68,6 +70,12 @@ class ClassLoss(MatrixLoss):
         is_right = self._labels[self._pairs[:, 0]] == self._labels[self._pairs[:, 1]]
         credit = is_right + _CREDIT_IF_WRONG
         self.penalty = Vote(self._points, self._pairs, distances, credit, self._unit, False)
+
+    def continue_from(self, other: Any) -> None:
+        """Take over the state of the same loss on some of these points, to go on from there."""
+        self._near = other._near
+        self._unit = other._unit
+        self._refreshes = other._refreshes
 
     def best_scale(self, Phi: Array) -> float:
         """Return the factor on Phi at which the present votes teach most."""
