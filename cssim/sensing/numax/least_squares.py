@@ -1,5 +1,7 @@
 """The best design with exactly M rows: the least ``mean(excess^2) / 2 + tau * trace``."""
 
+import math
+
 import numpy as np
 
 from cssim.core.linalg import trace_of
@@ -46,8 +48,9 @@ def least_squares(data: TrainingSecants, M: int, deadline: Deadline) -> Solution
     tau = _HEAVIEST
     if data.labels is None:
         # A trace term above the start's loss would shrink useful rows to zero, from where the
-        # descent cannot bring them back.
-        tau = min(tau, sample.loss.value(W) / trace_of(W))
+        # descent cannot bring them back. The weight is rounded to a power of ten.
+        balanced = max(sample.loss.value(W) / trace_of(W), 1e-30)
+        tau = min(tau, 10.0 ** round(math.log10(balanced)))
     if sample.split:
         W, tau, trials = _choose_trace_weight(*sample.split, W, tau, deadline)
         steps = _STEPS_AFTER_TRIALS
