@@ -60,8 +60,12 @@ def make_design(
     out: Path,
     force: bool,
     hardware: str | None = None,
+    share: float | None = None,
 ) -> Outcome:
-    """Fit a design and save it. `options` that are None are left out."""
+    """Fit a design and save it. `options` that are None are left out.
+
+    `share` is the coverage: the share of new secants to promise.
+    """
     check_suffix(out)
     given = {name: value for name, value in options.items() if value is not None}
     node = yaml_tree.from_python({"kind": method} | given)
@@ -74,7 +78,17 @@ def make_design(
     designer: Designer = spec.build()
     if designer.get_params(deep=False).get("shape", ()) is None:
         designer.set_params(shape=data.shape)
-    if entry.delta and spec.given.get("n_components"):
+    delta = entry.delta
+    if share is not None:
+        delta = delta or spec.given.get("delta")
+        if not delta or spec.given.get("n_components"):
+            raise InputError("--coverage needs --delta, and finds the number of rows itself")
+        if spec.given.get("objective") == "rank":
+            raise InputError("--coverage finds the fewest rows itself: leave out --objective rank")
+        if not entry.delta:
+            # The designer is fitted at each number of rows, and not to a delta of its own.
+            designer.set_params(delta=None)
+    if delta and spec.given.get("n_components"):
         raise InputError(f"give {method} either --delta or --rows, not both")
     if not (entry.delta or spec.given.keys() & {"delta", "n_components", "mu"}):
         raise InputError("give the distortion to allow (--delta), or the number of rows (--rows)")
@@ -89,8 +103,8 @@ def make_design(
     _check_outputs(out, designer, data, inputs, force)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
-        if entry.delta:
-            design = smallest_design(designer, data.X, entry.delta, data.labels)
+        if delta:
+            design = smallest_design(designer, data.X, delta, data.labels, coverage=share)
         else:
             design = designer.fit(data.X, data.labels)
     written = _check_outputs(out, designer, data, inputs, force)
@@ -161,6 +175,10 @@ def check_design(path: Path, data: FileSignals, delta: float | None) -> Outcome:
     lines.append(
         f"Within delta = {delta:g}: {found.share:.4%} (95% interval {found.low:.4%} to "
         f"{found.high:.4%}, if the design has not seen these signals)"
+    )
+    lines.append(
+        f"Of the {found.neighbors.n_secants:,} secants between near neighbours: "
+        f"{found.neighbor_share:.4%} within delta, worst distortion {found.neighbors.worst:.4f}"
     )
     return Outcome([*lines, "", *_histogram(found.histogram, found.edges, found.worst)])
 

@@ -102,6 +102,9 @@ def design(
     data: Data,
     out: Annotated[Path, Option(help="A .npz, .npy, .mat, .csv or .tif file, or a PNG folder.")],
     delta: Annotated[float | None, Option(help="The distortion allowed on any secant.")] = None,
+    coverage: Annotated[
+        float | None, Option(help="Promise this share of new secants within delta, such as 0.99.")
+    ] = None,
     rows: Annotated[int | None, Option(help="The number of rows M.")] = None,
     method: Annotated[str, Option(help="A designer from `cssim list`.")] = "numax",
     hardware: Annotated[str | None, Option(help="The device, such as binary or signs.")] = None,
@@ -137,7 +140,7 @@ def design(
             data, key, samples_axis, labels, columns=columns, drop=drop, header=header, sheet=sheet
         )
         outcome = make_design(
-            signals, method, options, overrides or (), warm_start, out, force, hardware
+            signals, method, options, overrides or (), warm_start, out, force, hardware, coverage
         )
     print(*outcome.lines, sep="\n")
     raise Exit(0 if outcome.complete else 1)

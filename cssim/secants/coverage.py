@@ -13,6 +13,8 @@ from cssim.core.parallel import serial_blas
 from cssim.core.validation import Array
 from cssim.secants._kernels import summarise, tally
 from cssim.secants.distortion import Distortion, combine, map_tiles, matrix_and_points
+from cssim.secants.pairs import neighbor_pairs, unique_pairs
+from cssim.secants.points import Points, listed_ratios
 
 #: Distortions are counted in fine bins up to a fixed top, since the largest is not known at first.
 _FINE_BINS = 2000
@@ -21,11 +23,13 @@ _TOP = 2.0
 _SHOWN_BINS = 50
 #: The probability that each end of the 95% interval leaves out.
 _TAIL = 0.025
+#: Each signal has so many near neighbours, as by default in `cssim.NuMax`.
+_NEIGHBORS = 5
 
 
 @dataclass(frozen=True)
-class Coverage(Distortion):
-    """The distortion of held-out secants, with the share of them that is within delta.
+class ShareWithin(Distortion):
+    """The distortion of all secants of some points, with the share of them that is within delta.
 
     Attributes
     ----------
@@ -42,6 +46,25 @@ class Coverage(Distortion):
     high: float
     histogram: Array
     edges: Array
+
+
+@dataclass(frozen=True)
+class Coverage(ShareWithin):
+    """The `ShareWithin` delta of held-out secants, and the same for those of near neighbours.
+
+    Near neighbours are a tiny part of all pairs, and are distorted far more often. They matter
+    most to retrieval and classification.
+
+    Attributes
+    ----------
+    neighbor_share : float
+        The share within delta of the secants from each signal to its five nearest.
+    neighbors : Distortion
+        The distortion of those secants.
+    """
+
+    neighbor_share: float
+    neighbors: Distortion
 
 
 @checked
@@ -61,6 +84,7 @@ def coverage(Phi: Any, X: ArrayLike, delta: Share) -> Coverage:
     Returns
     -------
     Coverage
+        The ``share`` with its interval from ``low`` to ``high``, and the ``neighbor_share``.
 
     Notes
     -----
@@ -71,6 +95,18 @@ def coverage(Phi: Any, X: ArrayLike, delta: Share) -> Coverage:
     what n / 2 disjoint pairs would prove.
     """
     matrix, points = matrix_and_points(Phi, X)
+    found, _ = coverage_of_points(matrix, points, delta)
+    near = unique_pairs(neighbor_pairs(points.Z, _NEIGHBORS, points.distinct, points.distinct))[0]
+    ratios = listed_ratios(points.view(matrix), near)
+    return Coverage(
+        **vars(found),
+        neighbor_share=float((np.abs(ratios - 1) <= delta).mean()),
+        neighbors=combine([summarise(ratios)]),
+    )
+
+
+def coverage_of_points(matrix: Array, points: Points, delta: float) -> tuple[ShareWithin, float]:
+    """Return the share within delta, and its lower end before the allowance for rare signals."""
     misses_by_point = np.zeros(len(points), np.int64)
     fine_histogram = np.zeros(_FINE_BINS, np.int64)
     lock = Lock()
@@ -89,20 +125,23 @@ def coverage(Phi: Any, X: ArrayLike, delta: Share) -> Coverage:
     merged = np.flatnonzero(fine_histogram)[-1] // _SHOWN_BINS + 1
     histogram = np.add.reduceat(fine_histogram, np.arange(0, _FINE_BINS, merged))
     histogram = np.trim_zeros(histogram, "b")
-    return Coverage(
+    could_go_unseen = 1 - _TAIL ** (1 / (len(points) // 2))
+    found = ShareWithin(
         **vars(summary),
         share=1 - missed,
-        low=1 - most,
+        low=1 - max(most, could_go_unseen),
         high=1 - fewest,
         histogram=histogram,
         edges=np.arange(len(histogram) + 1) * merged * _TOP / _FINE_BINS,
     )
+    return found, 1 - most
 
 
 def _missed_share(misses: Array, secants: Array) -> tuple[float, float, float]:
     """Return the share of secants outside delta, and the two ends of its interval.
 
-    The arguments count, for each point, its secants outside delta and all its secants.
+    The arguments count, for each point, its secants outside delta and all its secants. With none
+    outside there is no spread to judge by, and the caller's allowance for rare signals decides.
     """
     total = secants.sum() / 2
     share = float(misses.sum() / 2 / total)
@@ -115,5 +154,4 @@ def _missed_share(misses: Array, secants: Array) -> tuple[float, float, float]:
     failures = share * trials
     low = betaincinv(failures, trials - failures + 1, _TAIL) if share > 0 else 0.0
     high = betaincinv(failures + 1, trials - failures, 1 - _TAIL) if share < 1 else 1.0
-    could_go_unseen = 1 - _TAIL ** (1 / disjoint_pairs)
-    return share, float(low), float(min(1.0, max(high, could_go_unseen)))
+    return share, float(low), float(high) if share else 0.0

@@ -7,11 +7,12 @@ from cssim.core.progress import logger
 from cssim.core.validation import Array
 from cssim.secants.candidates import Candidates
 from cssim.sensing.numax.band_descent import PAIRS_PER_SIDE, TRACE_WEIGHT, descend
-from cssim.sensing.numax.convex import convex_optimum
+from cssim.sensing.numax.convex import convex_optimum, with_held_out
 from cssim.sensing.numax.options import FewestRows
 from cssim.sensing.numax.training import Design, TrainingSecants
 from cssim.sensing.optim.deadline import Deadline
 from cssim.sensing.optim.multipliers import Solution, principal_columns
+from cssim.sensing.promises.held_out import HoldingBack
 
 #: The share of the rows that the first cut removes.
 _FIRST_CUT = 0.3
@@ -32,18 +33,38 @@ _FADE = 0.3
 _TRIAL_ROUNDS = 5
 _HOPELESS = 1.5
 _STALLED = 0.7
+#: The estimate on held-out points takes this share of the rounds of the fit, but at least so many.
+_IMITATION_SHARE = 0.08
+_FEWEST_IMITATION_ROUNDS = 2
 #: Ratios must be this far inside their limits, so that rounding cannot break them in the rows.
 _ROUNDING = 1e-8
 
 
 def fit_fewest_rows(data: TrainingSecants, options: FewestRows, deadline: Deadline) -> Design:
     """Find a design within delta that has as few rows as possible."""
-    optimum, candidates = convex_optimum(data, options.convex, deadline)
+    optimum, candidates, blind = convex_optimum(data, options.convex, deadline)
     if optimum.failure:
         return data.certify_within_delta(optimum, candidates)
     solution = _remove_rows(candidates, optimum, options.max_gain, deadline)
     gain = trace_of(solution.W) / trace_of(optimum.W)
-    return data.certify_within_delta(solution, candidates, gain)
+    design = data.certify_within_delta(solution, candidates, gain)
+    if blind is None or solution.failure:
+        return design
+    _imitate(blind, solution.W, rounds=int(_IMITATION_SHARE * solution.n_iter))
+    return with_held_out(design, blind)
+
+
+def _imitate(blind: HoldingBack, W: Array, rounds: int) -> None:
+    """Bring the factor that has not seen some points to the rows and the trace of the final W.
+
+    Fewer rows fit the training secants more tightly, so the convex optimum's share of held-out
+    secants would flatter them.
+    """
+    cut = principal_columns(blind.blind_factor)[:, : W.shape[1]]
+    blind.measure(cut)
+    for number in range(max(rounds, _FEWEST_IMITATION_ROUNDS)):
+        trace_weight = TRACE_WEIGHT * blind.delta * _FADE ** (number + 1)
+        cut = descend(blind, cut, _INSET, trace_of(W), trace_weight)[0]
 
 
 def _remove_rows(

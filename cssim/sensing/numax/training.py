@@ -185,6 +185,7 @@ class TrainingSecants:
             distortion=audit(self.scanner, self.constraints, Phi, 0.0)[0],
             trace=trace_of(Phi),
             lower_bound=None,
+            held_out=None,
             n_secants=self.constraints.count(self.frame),
             message=f"{name} fit, promising no delta" if whole.converged else whole.message,
         )
