@@ -2,10 +2,12 @@
 
     python benchmarks/two_checkouts.py OTHER_CHECKOUT [JOB ...]
 
-Each checkout has one process that stays alive, so imports and compiling are left out. A scenario's
-time is its computing alone, with no figures. Both run the other checkout's scenario files.
+Each checkout has one process that stays alive, and each job's quickest round counts, so imports and
+compiling are left out. A scenario's time is its computing alone, on the threads of one process and
+with no figures. Both run the other checkout's scenario files.
 """
 
+import gc
 import json
 import os
 import subprocess
@@ -16,7 +18,8 @@ from pathlib import Path
 SCENARIOS = """chirp_delay digits disk_distortion disk_square donoho_tanner elad pulse_detection
 radar retrieval squares squares_reconstruction wavelets""".split()  # noqa: SIM905
 JOBS = ["numax", "omp", "lasso", "basis_pursuit", *SCENARIOS]
-REPEATS = 2
+#: The first round also loads or compiles the kernels, which leaves two fair ones.
+ROUNDS = 3
 
 
 def prepare(name, other):
@@ -27,7 +30,7 @@ def prepare(name, other):
     import cssim
 
     if name in SCENARIOS:
-        return lambda: cssim.run(Path(other, "scenarios", f"{name}.yaml"))
+        return lambda: cssim.run(Path(other, "scenarios", f"{name}.yaml"), jobs=1)
     if name == "numax":
         X, _ = mnist()
         return lambda: cssim.NuMax(delta=0.4).fit(X)
@@ -40,21 +43,29 @@ def prepare(name, other):
 
 
 def serve(other):
-    """Time each job that is named on standard input."""
+    """Time each job that is named on standard input, by the wall and by the processor."""
+    import cssim
+
+    if not Path(cssim.__file__).is_relative_to(os.environ["PYTHONPATH"]):
+        sys.exit(f"{os.environ['PYTHONPATH']} is not a checkout of cssim")
     for line in sys.stdin:
         job = prepare(line.strip(), other)
-        start = time.perf_counter()
+        gc.collect()  # No job pays for the garbage of the one before.
+        wall_start = time.perf_counter()
+        processor_start = time.process_time()
         job()
-        print(json.dumps(time.perf_counter() - start), flush=True)
+        seconds = [time.perf_counter() - wall_start, time.process_time() - processor_start]
+        print(json.dumps(seconds), flush=True)
 
 
 def main(other, *names):
+    import numpy as np
     from common import header, row
 
     servers = [
         subprocess.Popen(
             [sys.executable, __file__, "--serve", other],
-            env=os.environ | {"PYTHONPATH": str(checkout)},
+            env=os.environ | {"PYTHONPATH": str(Path(checkout).resolve())},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
@@ -66,11 +77,11 @@ def main(other, *names):
         print(name, file=server.stdin, flush=True)
         return json.loads(server.stdout.readline())
 
-    header("Job", "Other, s", "This, s", "This over other")
+    header("Job", "Other, s", "This, s", "This over other", "The same in processor time")
     for name in names or JOBS:
-        rounds = [[ask(server, name) for server in servers] for _ in range(REPEATS)]
-        before, after = map(min, zip(*rounds, strict=True))
-        row(name, f"{before:.2f}", f"{after:.2f}", f"{after / before:.2f}")
+        rounds = [[ask(server, name) for server in servers] for _ in range(ROUNDS)]
+        before, after = np.min(rounds, axis=0)
+        row(name, *(f"{number:.2f}" for number in (before[0], after[0], *(after / before))))
     for server in servers:
         server.communicate()
 

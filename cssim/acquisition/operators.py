@@ -63,7 +63,8 @@ def dense(Phi: Operator) -> Array:
 def frobenius_norm(Phi: Operator) -> float:
     """Return ``||Phi||_F``; for a large operator whose rows are not orthogonal, an estimate."""
     if not isinstance(Phi, LinearOperator):
-        return float(norm(as_matrix(Phi).ravel()))  # BLAS's norm cannot overflow.
+        entries = as_matrix(Phi).ravel()
+        return float(norm(entries, check_finite=False))  # BLAS's norm cannot overflow.
     M = Phi.shape[0]
     if M <= _EXACT_ROWS:
         probes = np.eye(M)

@@ -47,6 +47,9 @@ class Metric:
     failure : float, optional
         The value of a trial that fails outright, where that can be rare and yet outweigh all the
         other trials of a mean or ratio. Intervals then allow for failures that none has shown.
+    restates : str, optional
+        Another metric of the same kind, whose trials this one shows in other units. `score` then
+        need not give it, and its trials are not stored again.
     """
 
     name: str
@@ -58,6 +61,7 @@ class Metric:
     beside: str | None = None
     shown_as: Literal["value", "percent_root", "decibels"] = "value"
     failure: float | None = None
+    restates: str | None = None
 
 
 class Randomness(Protocol):

@@ -110,12 +110,13 @@ class Reconstruct(SolverTask):
         can_be_exact = hasattr(model, "sparsity") or bool(model.manifolds)
         pooled = partial(Metric, kind="ratio", failure=1.0 if can_be_exact else None)
         nmse = pooled("nmse", label="Normalised squared error", log=True)
+        restated = partial(pooled, restates="nmse")
         success = Metric("success", "rate", "Success rate", higher_is_better=True)
         return [
             *([success, nmse] if hasattr(model, "sparsity") else [nmse, success]),
             CONVERGED,
-            pooled("prdn", label="PRDN (%)", log=True, shown_as="percent_root"),
-            pooled("snr_db", label="SNR (dB)", higher_is_better=True, shown_as="decibels"),
+            restated("prdn", label="PRDN (%)", log=True, shown_as="percent_root"),
+            restated("snr_db", label="SNR (dB)", higher_is_better=True, shown_as="decibels"),
             Metric("median_error", "quantile", "Median relative error", log=True),
             *(PICTURE_METRICS if _holds_pictures(model) else ()),
         ]
@@ -131,12 +132,9 @@ class Reconstruct(SolverTask):
         trials.notes.discard("")
         error = squared_norms(recovery.X - X)
         energy = squared_norms(X - sensor.offset if sensor.offset else X)
-        pooled = np.stack([error, energy], axis=1)
         missing = np.full(len(X), np.nan)
         values = {
-            "nmse": pooled,
-            "prdn": pooled,
-            "snr_db": pooled,
+            "nmse": np.column_stack([error, energy]),
             "median_error": np.sqrt(np.divide(error, energy, out=missing.copy(), where=energy > 0)),
             "success": error <= self.tolerance**2 * energy,
             "converged": missing if recovery.converged is None else recovery.converged,

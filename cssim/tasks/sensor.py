@@ -32,6 +32,9 @@ class Sensor:
         The device that shows the design's patterns.
     serial_number : int
         The seed of the flaws that are drawn once for a sensor.
+    offset, power : float, optional
+        The level about which the training signals' power is taken, and that power. A study finds
+        them once for all the sensors of a training set.
     """
 
     def __init__(
@@ -44,6 +47,8 @@ class Sensor:
         matrix_free: bool = False,
         hardware: Hardware | None = None,
         serial_number: int = 0,
+        offset: complex | None = None,
+        power: float | None = None,
     ) -> None:
         self.model = model
         self.train = train
@@ -53,6 +58,8 @@ class Sensor:
         self.matrix_free = matrix_free
         self.hardware = hardware
         self.serial_number = serial_number
+        self.offset = model.offset_of(train.X) if offset is None else offset
+        self._power = power
 
     @cached_property
     def matrix(self) -> Operator:
@@ -73,17 +80,13 @@ class Sensor:
         return self.train.X.dtype.kind == "c"
 
     @cached_property
-    def offset(self) -> complex:
-        """The level about which the signals' power is taken."""
-        return self.model.offset_of(self.train.X)
-
-    @cached_property
     def acquisition(self) -> Acquisition:
         """The `Acquisition` of this matrix under this noise."""
         return Acquisition(
             self.design if hasattr(self.design, "patterns_") and self.hardware else self.matrix,
             self.train.X,
-            offset=self.offset if self.noise else 0.0,
+            power=self._power,
+            offset=self.offset,
             hardware=self.hardware,
             shape=self.model.shape,
             serial_number=self.serial_number,

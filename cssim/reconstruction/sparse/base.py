@@ -9,7 +9,6 @@ from scipy.sparse.linalg import LinearOperator
 from cssim.acquisition.acquisition import Acquisition
 from cssim.acquisition.row_operator import RowOperator
 from cssim.core.errors import InputError
-from cssim.core.linalg import squared_norms
 from cssim.core.validation import Array
 from cssim.reconstruction.base import Recover, Recovery, Solver
 from cssim.reconstruction.sparse._support_kernels import ROUNDING
@@ -87,7 +86,7 @@ def _measured_atoms(Phi: Array | LinearOperator, dictionary: Dictionary) -> Arra
     if isinstance(Phi, np.ndarray):
         A = dictionary.measured_by(Phi)
         # An atom that the sensor misses leaves rounding error, which must not pass for a column.
-        energies = squared_norms(A.T)
+        energies = np.einsum("mk,mk->k", A.conj(), A).real
         A[:, energies < ROUNDING**2 * energies.max()] = 0
         return A
     synthesis = dictionary.operator()

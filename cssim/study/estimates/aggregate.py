@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -24,6 +24,8 @@ ROWS = Metric("rows", "exact", "Rows M")
 FRAMES = Metric("frames", "exact", "Frames")
 #: The keys of a scenario that are also columns of results.csv.
 _TAKEN_NAMES = {"trials", "draws"}
+#: An estimate goes through its trials several times, so the last chunks are kept, up to 10 MB.
+_KEPT_CHUNKS = 64
 
 
 class Summary:
@@ -33,6 +35,7 @@ class Summary:
         self.store = store
         self.trials = trials
         self._estimates: dict[tuple[str, Metric, int], Interval] = {}
+        self._scores = lru_cache(_KEPT_CHUNKS)(store.scores)
 
     def estimate(self, point: Point, metric: Metric) -> Interval:
         """Return a metric's estimate at a point."""
@@ -156,7 +159,7 @@ class Summary:
         for start in range(0, n, EPOCH):
             stop = min(n, start + EPOCH)
             yield Chunk(
-                self.store.scores(point.key, metric.name, start, stop),
+                self._scores(point.key, metric.restates or metric.name, start, stop),
                 groups.draws(np.arange(start, stop)) if groups.period > 1 else None,
                 point.source.identities(start, stop, point.recipe.task.uses_pairs),
             )

@@ -13,6 +13,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
+from cssim.acquisition.acquisition import signal_power
 from cssim.core.errors import InputError
 from cssim.core.forking import ForkSafeLock
 from cssim.core.validation import Array, as_rows
@@ -113,6 +114,16 @@ class Source:
             earlier = np.argsort(population.starts)[: max(self.n_train, len(population) // 2)]
             order = rng.permutation(earlier)
         return population[np.sort(order[: self.n_train])]
+
+    @_remember_last(64)
+    def offset(self, repeat: int) -> complex:
+        """Return the level about which a training set's power is taken."""
+        return self.model.offset_of(self.train(repeat).X)
+
+    @_remember_last(64)
+    def power(self, repeat: int) -> float:
+        """Return the power of a training set, which sets the noise of all its sensors."""
+        return signal_power(self.train(repeat).X, self.offset(repeat))
 
     @_remember_last(4)
     def trained_model(self, repeat: int) -> SignalModel:

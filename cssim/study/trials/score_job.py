@@ -76,6 +76,7 @@ class Batch:
         scores = {
             metric.name: np.empty(_score_shape(metric, self.stop - self.start))
             for metric in self.recipe.metrics
+            if not metric.restates
         }
         # The test signals are drawn before the clock starts, because all designs share that cost.
         trials_of = self._draw_trials(source)
@@ -114,6 +115,8 @@ class Batch:
             matrix_free=recipe.matrix_free,
             hardware=recipe.hardware,
             serial_number=serial_number(source.seed, repeat),
+            offset=source.offset(repeat),
+            power=source.power(repeat) if recipe.noise else None,
         )
 
     def _draw_trials(self, source: Source) -> Callable[[slice], Trials]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from enum import IntEnum
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -41,13 +42,17 @@ def generator(seed: int, stream: Stream, *place: int) -> np.random.Generator:
 
 def matrix_seed(seed: int, draw: int, own_seed: object) -> int:
     """Return the ``random_state`` of one draw of a design that was given `own_seed`."""
-    own = own_seed if isinstance(own_seed, int) else 0
-    return int(_seed_sequence(seed, Stream.MATRIX, draw, own).generate_state(1)[0])
+    return _whole_seed(seed, Stream.MATRIX, draw, own_seed if isinstance(own_seed, int) else 0)
 
 
 def serial_number(seed: int, repeat: int) -> int:
     """Return the seed of a sensor's fixed flaws, which all designs of one training set share."""
-    return int(_seed_sequence(seed, Stream.SENSOR, repeat).generate_state(1)[0])
+    return _whole_seed(seed, Stream.SENSOR, repeat)
+
+
+@lru_cache(maxsize=1024)  # Every point of a study asks for the same few.
+def _whole_seed(seed: int, stream: Stream, *place: int) -> int:
+    return int(_seed_sequence(seed, stream, *place).generate_state(1)[0])
 
 
 class TrialRandomness:
