@@ -29,7 +29,7 @@ def means(task, model, Phi, n=300, **noise):
     sensor = Sensor(model, model.draw(300, rng), Phi, Noise(**noise))
     prepared, trials = task.prepare(sensor), Trials(model.draw(n, rng), rng)
     values = task.score(sensor, prepared, trials)
-    assert set(values) == {metric.name for metric in task.metrics(model)}
+    assert set(values) == {metric.name for metric in task.metrics(model) if not metric.restates}
     task.pictures(sensor, prepared, trials)
     totals = {name: np.sum(v, axis=0) for name, v in values.items() if not np.isnan(v).all()}
     return {name: np.divide(*total) if total.ndim else total / n for name, total in totals.items()}
