@@ -165,10 +165,7 @@ def learn_prior(
 
     splits = []
     for fit, spare in _spare_splits(real, starts, rng):
-        frame = principal_frame(real, fit)
-        frame = replace(frame, outside=frame.variance_outside(real[spare]))
-        family = _fit_family(frame, frame.coordinates(real, fit), classes[fit], sizes, rng)
-        splits.append(Split(family, real[spare], classes[spare]))
+        splits.append(_fit_split(real, classes, fit, spare, sizes, rng))
     settings = [_choose_settings(splits, k) for k in range(1, len(sizes) + 1)]
     splits = [split._replace(family=_simplify(split.family, settings)) for split in splits]
 
@@ -180,6 +177,27 @@ def learn_prior(
         Z = frame.coordinates(real, np.arange(n))
         final = _simplify(_fit_family(frame, Z, classes, sizes, rng), settings)
     return MixturePrior(final, splits, labels, np.iscomplexobj(signals))
+
+
+def learn_one_size(
+    X: Array, classes: Array, fit: Array, spare: Array, group_size: float, rng: np.random.Generator
+) -> tuple[Frame, Mixture]:
+    """Learn one mixture from the real signals ``X[fit]``, and choose its rank on ``X[spare]``.
+
+    `group_size` is about how many signals there are for each component.
+    """
+    split = _fit_split(X, classes, fit, spare[:_MAX_SPARE], [group_size], rng)
+    frame, (_, mixture) = _simplify(split.family, [_choose_settings([split], 1)])
+    return frame, mixture
+
+
+def _fit_split(
+    X: Array, classes: Array, fit: Array, spare: Array, sizes: list[float], rng: np.random.Generator
+) -> Split:
+    frame = principal_frame(X, fit)
+    frame = replace(frame, outside=frame.variance_outside(X[spare]))
+    family = _fit_family(frame, frame.coordinates(X, fit), classes[fit], sizes, rng)
+    return Split(family, X[spare], classes[spare])
 
 
 def _group_sizes(classes: Array, max_components: int) -> list[float]:

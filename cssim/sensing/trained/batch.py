@@ -1,0 +1,230 @@
+"""A mixture's posterior for one batch of signals, with the gradient of its errors in the matrix.
+
+`cssim.priors.posterior` has the same posterior for one fixed matrix. Here the matrix changes at
+every step, so nothing is prepared that one small batch would not repay.
+
+With the matrix A, component k gives the readings the mean ``m_k = A mean_k`` and the covariance
+``S_k = B_k' B_k + S_0``, where ``B_k = W_k A'`` and S_0 holds the floor and the noise. For a pair
+of a signal and a component, ``e = y - m_k`` and ``s = S_k^-1 e``. A name that starts with ``d_``
+is the loss's derivative in the rest of the name.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cssim.core.validation import Array
+from cssim.priors.frame import Frame
+from cssim.priors.mixture import Mixture
+from cssim.sensing.trained._kernels import (
+    add_outer_products,
+    invert,
+    rows_times,
+    sum_rows,
+    times_rows,
+)
+
+#: A component under this share of a signal's most probable one is left out.
+_NEGLIGIBLE = 3e-3
+#: The right class gets this much on top of its probability, so that a hopeless signal, or a wrong
+#: label, cannot dominate a step.
+_CREDIT_IF_WRONG = 0.05
+#: The floor is at least this share of the components' spread, which suits single precision.
+_LEAST_FLOOR = 1e-3
+
+
+class Model:
+    """A mixture whose means and factors are cut to its leading coordinates, for speed.
+
+    The variance of the other coordinates joins the floor. Everything is in the frame's units.
+    """
+
+    def __init__(self, frame: Frame, mixture: Mixture, leading: int, dtype: type) -> None:
+        self.frame = frame
+        self.log_weights = np.log(mixture.weights)
+        self.classes = mixture.classes
+        self.axes = frame.axes.astype(dtype)
+        self.means = np.ascontiguousarray(mixture.means[:, :leading], dtype)
+        self.factors = np.ascontiguousarray(mixture.factors[:, :, :leading], dtype)
+        floor = np.maximum(mixture.floor, _LEAST_FLOOR * mixture.spread)
+        cut = mixture.means[:, leading:] ** 2 + (mixture.factors[:, :, leading:] ** 2).sum(axis=1)
+        floor[leading:] += mixture.weights @ cut
+        self.floor = floor.astype(dtype)
+        self.spread = (floor + mixture.spread).astype(dtype)
+
+
+class Readings(NamedTuple):
+    """A real (M, N) matrix, the (M,) variances of its readings' noise, and that of a signal's."""
+
+    Phi: Array
+    variances: Array
+    signal_variance: float
+
+
+class Batch:
+    """The posterior of n signals, measured with noise. Call one of the losses, then `gradient`.
+
+    Parameters
+    ----------
+    model : Model
+    readings : Readings
+        In the frame's units.
+    X : ndarray of shape (n, N)
+        Signals less the frame's mean, in its units.
+    temperature : float
+        Likelihoods are raised to the power ``1 / temperature``.
+    rng : Generator
+        For the noise.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        readings: Readings,
+        X: Array,
+        temperature: float,
+        rng: np.random.Generator,
+    ) -> None:
+        self._model = model
+        self._X = X
+        self._temperature = temperature
+        self._measure(readings, rng)
+        K, r, leading = model.factors.shape
+        on_leading = self._on_axes[:, :leading]
+        self._B = (model.factors.reshape(K * r, leading) @ on_leading.T).reshape(K, r, len(self._A))
+        self._precisions = self._B.mT.copy() @ self._B
+        self._precisions += self._shared_covariance
+        log_determinants = invert(self._precisions)
+        centres = model.means @ on_leading.T
+        log_peaks = model.log_weights - log_determinants / (2 * temperature)
+        self._k, self._i, self._p = self._probable_pairs(centres, log_peaks)
+        self._s = rows_times(self._Y[self._i] - centres[self._k], self._precisions, self._k)
+
+    def _measure(self, readings: Readings, rng: np.random.Generator) -> None:
+        """Draw the readings, mixed so that a typical component's covariance is the identity.
+
+        No loss depends on that mixing, which only keeps single precision accurate.
+        """
+        model = self._model
+        dtype = self._X.dtype
+        Phi = readings.Phi.astype(dtype)
+        self._white_variance = float(model.frame.outside + readings.signal_variance)
+        on_axes = Phi @ model.axes.T
+        noise = self._white_variance * (Phi @ Phi.T) + np.diag(readings.variances)
+        typical = (on_axes * model.spread) @ on_axes.astype(float).T + noise
+        typical += 1e-6 * np.diag(typical.diagonal())
+        mixing = np.linalg.inv(np.linalg.cholesky(typical))
+        self._mixing = mixing.astype(dtype)
+        self._A = self._mixing @ Phi
+        self._on_axes = self._mixing @ on_axes
+        self._shared_covariance = (self._on_axes * model.floor) @ self._on_axes.T
+        self._shared_covariance += mixing @ noise @ mixing.T
+
+        self._variances = readings.variances
+        deviations = np.sqrt(readings.variances)
+        self._noise = (deviations * rng.standard_normal((len(self._X), len(Phi)))).astype(dtype)
+        self._seen = self._X
+        if readings.signal_variance:
+            draws = rng.standard_normal(self._X.shape, np.float32)
+            self._seen = self._X + float(readings.signal_variance) ** 0.5 * draws
+        self._Y = self._seen @ self._A.T + self._noise @ self._mixing.T
+
+    def _probable_pairs(self, centres: Array, log_peaks: Array) -> tuple[Array, Array, Array]:
+        """Return the component, the signal and the probability of each pair that matters.
+
+        A log likelihood is linear in the products of two readings, so all come from one product.
+        """
+        Y = self._Y.T.astype(float, order="C")
+        first, second = np.triu_indices(len(Y))
+        precisions = self._precisions.astype(float)
+        # Rounding leaves the precisions not quite symmetric, so both triangles are added.
+        quadratic = precisions[:, first, second] + precisions[:, second, first]
+        quadratic[:, first == second] /= 2
+        linear = np.einsum("kab,kb->ka", precisions + precisions.mT, centres)
+        distances = quadratic @ (Y[first] * Y[second]) - linear @ Y
+        distances += np.vecdot(linear, centres)[:, None] / 2
+        scores = log_peaks[:, None] - distances / (2 * self._temperature)
+        scores -= scores.max(axis=0)
+        components, signals = np.nonzero(scores > np.log(_NEGLIGIBLE))
+        p = np.exp(scores[components, signals])
+        p /= np.bincount(signals, p)[signals]
+        return components, signals, p.astype(self._X.dtype)
+
+    def _by_signal(self, values: Array) -> Array:
+        """Return the sums over each signal's pairs."""
+        return sum_rows(values.reshape(len(values), -1), self._i, len(self._X))
+
+    def class_loss(self, classes: Array) -> float:
+        """Return the mean of ``-log`` of the right class's probability, plus a little credit."""
+        is_right = self._model.classes[self._k] == classes[self._i]
+        right = self._by_signal(self._p * is_right)[:, 0]
+        credited = (right + _CREDIT_IF_WRONG) / (1 + _CREDIT_IF_WRONG)
+        slopes = (right[self._i] - is_right) / (right + _CREDIT_IF_WRONG)[self._i]
+        self._d_scores = self._p * slopes / len(classes)
+        self._errors: Array | None = None
+        return float(-np.log(credited).mean())
+
+    def squared_error(self) -> float:
+        """Return the mean squared error of the posterior means."""
+        model = self._model
+        latent = times_rows(self._B, self._k, self._s)
+        on_pieces = model.means[self._k] + rows_times(latent, model.factors, self._k)
+        self._mean_s = self._by_signal(self._p[:, None] * self._s)
+        self._floor_gain = (self._on_axes * model.floor) @ model.axes
+        self._floor_gain += float(model.frame.outside) * self._A
+        leading_axes = model.axes[: model.means.shape[1]]
+        errors = self._by_signal(self._p[:, None] * on_pieces) @ leading_axes
+        errors += self._mean_s @ self._floor_gain
+        errors -= self._X
+        self._errors = errors
+        return float(np.einsum("nf,nf->n", errors, errors).mean())
+
+    def gradient(self) -> tuple[Array, Array]:
+        """Return the last loss's gradients in the (M, N) matrix and in the (M,) variances."""
+        model = self._model
+        k = self._k
+        K, r, leading = model.factors.shape
+        d_B = np.zeros_like(self._B)
+        d_A = np.zeros_like(self._A)
+        d_on_axes = np.zeros_like(self._on_axes)
+        d_e = np.zeros_like(self._s)
+        if self._errors is not None:
+            d_e = self._through_estimates(self._errors, d_B, d_A, d_on_axes)
+
+        # A log likelihood is -(e's + log det S) / 2, and s = S^-1 e.
+        d_likelihoods = self._d_scores / self._temperature
+        through_likelihood = d_likelihoods[:, None] * self._s
+        totals = sum_rows(d_likelihoods[:, None], k, K)
+        d_S = self._precisions * (totals[:, :, None] / -2)
+        add_outer_products(through_likelihood / 2 - d_e, self._s, k, d_S)
+        d_e -= through_likelihood
+        twice_d_S = d_S + d_S.mT
+        d_B += self._B @ twice_d_S
+        twice_d_shared = twice_d_S.sum(axis=0)
+
+        d_on_axes += twice_d_shared @ self._on_axes * model.floor
+        d_on_axes[:, :leading] += d_B.reshape(K * r, len(d_A)).T @ model.factors.reshape(-1, leading)
+        d_on_axes[:, :leading] -= sum_rows(d_e, k, K).T @ model.means
+        d_Y = self._by_signal(d_e)
+        d_A += d_on_axes @ model.axes + d_Y.T @ self._seen
+        d_A += self._white_variance * twice_d_shared @ self._A
+        through_draws = (d_Y @ self._mixing * self._noise).sum(axis=0) / self._variances
+        d_variances = (twice_d_shared @ self._mixing * self._mixing).sum(axis=0) + through_draws
+        return self._mixing.T @ d_A, d_variances / 2
+
+    def _through_estimates(self, errors: Array, d_B: Array, d_A: Array, d_on_axes: Array) -> Array:
+        """Add the squared error's direct terms to the derivatives, and return that in each e."""
+        model = self._model
+        k = self._k
+        p = self._p[:, None]
+        d_estimates = errors * (2 / len(errors))
+        d_on_pieces = (d_estimates @ model.axes[: model.means.shape[1]].T)[self._i]
+        d_latent = times_rows(model.factors, k, d_on_pieces)
+        d_s = rows_times(d_latent, self._B, k) + (d_estimates @ self._floor_gain.T)[self._i]
+        d_p = np.vecdot(model.means[k], d_on_pieces) + np.vecdot(d_s, self._s)
+        self._d_scores = self._p * (d_p - self._by_signal(self._p * d_p)[self._i, 0])
+        add_outer_products(p * d_latent, self._s, k, d_B)
+        d_floor_gain = self._mean_s.T @ d_estimates
+        d_on_axes += d_floor_gain @ model.axes.T * model.floor
+        d_A += float(model.frame.outside) * d_floor_gain
+        return rows_times(p * d_s, self._precisions, k)
