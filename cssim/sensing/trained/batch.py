@@ -203,7 +203,9 @@ class Batch:
         twice_d_shared = twice_d_S.sum(axis=0)
 
         d_on_axes += twice_d_shared @ self._on_axes * model.floor
-        d_on_axes[:, :leading] += d_B.reshape(K * r, len(d_A)).T @ model.factors.reshape(-1, leading)
+        d_on_axes[:, :leading] += d_B.reshape(K * r, len(d_A)).T @ model.factors.reshape(
+            -1, leading
+        )
         d_on_axes[:, :leading] -= sum_rows(d_e, k, K).T @ model.means
         d_Y = self._by_signal(d_e)
         d_A += d_on_axes @ model.axes + d_Y.T @ self._seen

@@ -71,7 +71,9 @@ class BlockLoss(Loss):
         self._total = float(typical.sum())
 
     def _transform(self, rows: Array) -> Array:
-        return dctn(rows.reshape(-1, *self._shape), axes=self._axes, norm="ortho").reshape(rows.shape)
+        return dctn(rows.reshape(-1, *self._shape), axes=self._axes, norm="ortho").reshape(
+            rows.shape
+        )
 
     def refresh(self, Phi: Array, extras: Extras) -> Extras:
         """Return the sensor's noise for matrices near this one."""
@@ -106,6 +108,8 @@ class BlockLoss(Loss):
         missed, halves, in_variances = map(sum, zip(*thread_map(of_block, spectra), strict=True))
         in_rows = idctn(np.reshape(halves, (-1, *self._shape)), axes=self._axes, norm="ortho")
         in_rows = 2 * in_rows.reshape(Phi.shape).astype(float)
-        in_rows += np.where(Phi < 0, -1, 1) * np.outer(in_variances, extras["slope"]) / self._unit**2
+        in_rows += (
+            np.where(Phi < 0, -1, 1) * np.outer(in_variances, extras["slope"]) / self._unit**2
+        )
         total = len(spectra) * self._total
         return float(missed) / total, in_rows / total

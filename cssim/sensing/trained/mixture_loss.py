@@ -69,8 +69,8 @@ class MixtureLoss(Loss):
     """
 
     steps = 400
-    rate = 0.2
-    free_rate = 0.15
+    rate = 0.4
+    free_rate = 0.3
     exchanges = 300
 
     def __init__(
@@ -112,7 +112,7 @@ class MixtureLoss(Loss):
         def of_half(job: tuple[Model, Array, np.random.Generator]) -> tuple[float, Array, Array]:
             batch, value = self._decode(Phi, extras, *job)
             in_matrix, in_variances = batch.gradient()
-            return value, in_matrix, in_variances / job[0].frame.scale**2
+            return value, in_matrix, in_variances / job[0].frame.scale ** 2
 
         values, in_matrix, in_variances = zip(*thread_map(of_half, self._draw(rng)), strict=True)
         gradient = np.mean(in_matrix, axis=0, dtype=float)
