@@ -55,6 +55,7 @@ from .sensing.theory import cover_bound as cover_bound
 from .sensing.theory import jl_rows as jl_rows
 from .sensing.theory import rank_bound as rank_bound
 from .sensing.trained.buildable import Buildable as Buildable
+from .sensing.trained.task_trained import TaskTrained as TaskTrained
 from .signals.base import Samples as Samples
 from .signals.base import SignalModel as SignalModel
 from .signals.dataset import Dataset as Dataset
