@@ -29,6 +29,10 @@ _FIRST_ROUNDS = 10
 _STEPS_WHILE_UNSETTLED = 15
 _FEWEST_STEPS = 30
 _MOST_STEPS = 100
+#: A penalty above this, for limits near 1, makes the descent ill-conditioned. The steps then grow
+#: as the root of the penalty, by at most the factor after it.
+_STIFF_PENALTY = 50
+_MOST_EXTRA_STEPS = 8
 #: A scan lists this many pairs for each point and side.
 _PAIRS_PER_SIDE = 5
 #: A scan is worth little while the candidates themselves are far outside their limits. The first is
@@ -118,6 +122,8 @@ class FactoredProgramme:
         steps = _STEPS_WHILE_UNSETTLED
         if settled:
             steps = int(np.clip(self._rounds, _FEWEST_STEPS, _MOST_STEPS))
+        stiffness = penalty * self.typical_limit / _STIFF_PENALTY
+        steps = int(steps * np.clip(np.sqrt(stiffness), 1, _MOST_EXTRA_STEPS))
 
         before = candidates.multipliers[self.chosen]
         W, last, mean = self._solve(W, new, low, high, before, penalty, steps)

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from cssim.core.linalg import trace_of
+from cssim.core.linalg import squared_norms, trace_of
 from cssim.core.progress import logger
 from cssim.core.validation import Array, make_rng
 from cssim.sensing.optim.deadline import Deadline
@@ -29,6 +29,11 @@ _NEARLY_FEASIBLE = 20
 #: The length of a new column, for limits near 1. It is short, so that it disturbs the ratios little
 #: and the descent decides whether it grows.
 _NEW_COLUMN_LENGTH = 0.06
+#: A column that the optimum does not have can take dozens of rounds to fade. Near the end, one that
+#: is shorter than this and still shrinking is dropped. If it proves to be needed after all it comes
+#: back, so this is done only a few times.
+_FADING_LENGTH = 0.16
+_MOST_DROPS = 3
 #: The share of the tolerance on the trace that is used. The rest is left for rounding.
 _USED_TOLERANCE = 0.98
 
@@ -144,6 +149,7 @@ def solve(
     )
     penalty = least_penalty
     allowed_gap = 1 + _USED_TOLERANCE * tol
+    drops = 0
     best = Dual.trivial()
     feasible: Array | None = None
     failure = f"it reached max_iter = {max_iter} rounds"
@@ -154,7 +160,6 @@ def solve(
         if trace_of(W) < min_length**2:
             # Zero is a saddle point, which the descent would never leave.
             W = new_length * np.linalg.qr(block)[0]
-        trace = trace_of(W)
 
         dual = programme.dual()
         unit_columns = W / np.maximum(np.linalg.norm(W, axis=0), 1e-15)
@@ -162,6 +167,14 @@ def solve(
         block = np.hstack([vectors, random_block])[:, :BLOCK_SIZE]
         if dual.bound > best.bound:
             best = dual
+        # At the optimum the largest eigenvalue is 1, so its excess over 1 is the dual's residual.
+        dual_residual = dual.max_eigenvalue - 1
+        if drops < _MOST_DROPS and dual_residual < 5 * tol:
+            fading = _are_fading(W, dual, programme.typical_limit, tol)
+            if fading.any():
+                W = W[:, ~fading]
+                drops += 1
+        trace = trace_of(W)
 
         # The check of every constraint and the proof of the bound are costly. They are made only
         # when the estimates say that the fit is done, or that it never will be.
@@ -187,8 +200,6 @@ def solve(
             failure = deadline.reason_to_stop()
             break
 
-        # At the optimum the largest eigenvalue is 1, so its excess over 1 is the dual's residual.
-        dual_residual = dual.max_eigenvalue - 1
         bound_is_close = trace < (1 + 0.9 * tol) * best.bound
         if bound_is_close and excess > 0 and residual < _NEARLY_FEASIBLE:
             penalty *= _FINAL_GROWTH
@@ -212,6 +223,18 @@ def _balancing_factor(primal_residual: float, dual_residual: float) -> float:
     """
     imbalance = 2 * primal_residual / max(dual_residual, 0.3)
     return float(np.clip(imbalance**0.25, 1 / _BALANCING_STEP, _BALANCING_STEP))
+
+
+def _are_fading(W: Array, dual: Dual, typical_limit: float, tol: float) -> Array:
+    """Return which columns are short, and have a Rayleigh quotient in C that is clearly below 1."""
+    squared_lengths = squared_norms(W.T)
+    fading = squared_lengths < _FADING_LENGTH**2 * typical_limit
+    fading[0] = False
+    if fading.any():
+        short = np.ascontiguousarray(W[:, fading])
+        quotients = (short.conj() * dual.times(short)).real.sum(axis=0) / squared_lengths[fading]
+        fading[fading] = 1 - quotients > max(tol, dual.max_eigenvalue - 1) / 2
+    return fading
 
 
 def _are_worth_adding(eigenvalues: Array, dual_residual: float, tol: float) -> Array:

@@ -9,7 +9,7 @@ import tracemalloc
 import cvxpy as cp
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import cssim
@@ -138,6 +138,7 @@ def test_awkward_data_is_certified(kind, seed, n, N, delta, ratios):
 
 @pytest.mark.parametrize("family", ["far copy", "fading columns", "far clusters", "disks"])
 @settings(max_examples=6)
+@example(seed=0, decades=4, delta=0.01)
 @given(seed=st.integers(0, 999), decades=st.floats(1, 8), delta=st.sampled_from([0.01, 0.25]))
 def test_ill_conditioned_families_are_certified_in_few_rounds(family, seed, decades, delta, ratios):
     rng = np.random.default_rng(seed)
@@ -154,6 +155,11 @@ def test_ill_conditioned_families_are_certified_in_few_rounds(family, seed, deca
     design = NuMax(delta, max_iter=200).fit(X)
     assert np.abs(ratios(design, X) - 1).max() <= delta
     assert design.certificate_.gap <= 0.002
+
+
+def test_a_column_that_is_still_fading_is_no_row(data_dir):
+    X = cssim.read_signals(data_dir / "COIL20.mat", "X", samples_axis=0).X
+    assert NuMax(0.2).fit(X).n_components_ == 44
 
 
 def test_a_very_narrow_band_is_certified(ratios):
