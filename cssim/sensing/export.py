@@ -64,7 +64,7 @@ def check_folder(path: AnyPath, inputs: Iterable[AnyPath] = (), force: bool = Tr
 
 def export_arrays(design: Any, path: AnyPath) -> None:
     """Write a built design's patterns and mixing, or any other's matrix, to .npy, .mat or .csv."""
-    patterns = _whole_numbers(design) if hasattr(design, "patterns_") else None
+    patterns = _whole_numbers(design) if getattr(design, "hardware_", None) is not None else None
     beside = mixing_path(path)
     with atomic_write(path) as temporary:
         if beside is None:
@@ -140,7 +140,7 @@ def _frames(design: Any) -> Patterns:
 
 def _physical_patterns(design: Any) -> Patterns:
     """Return a built design's patterns, or the rows of one that has only signs and zeros."""
-    if hasattr(design, "patterns_"):
+    if getattr(design, "hardware_", None) is not None:
         return Patterns(design.patterns_, design.mixing_)
     peaks = np.abs(design.components_).max(axis=1)
     values = design.components_ / np.where(peaks > 0, peaks, 1)[:, None]

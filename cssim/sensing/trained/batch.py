@@ -43,14 +43,14 @@ class Model:
         self.frame = frame
         self.log_weights = np.log(mixture.weights)
         self.classes = mixture.classes
-        self.axes = frame.axes.astype(dtype)
-        self.means = np.ascontiguousarray(mixture.means[:, :leading], dtype)
-        self.factors = np.ascontiguousarray(mixture.factors[:, :, :leading], dtype)
+        self.axes: Array = frame.axes.astype(dtype)
+        self.means: Array = np.ascontiguousarray(mixture.means[:, :leading], dtype)
+        self.factors: Array = np.ascontiguousarray(mixture.factors[:, :, :leading], dtype)
         floor = np.maximum(mixture.floor, _LEAST_FLOOR * mixture.spread)
         cut = mixture.means[:, leading:] ** 2 + (mixture.factors[:, :, leading:] ** 2).sum(axis=1)
         floor[leading:] += mixture.weights @ cut
-        self.floor = floor.astype(dtype)
-        self.spread = (floor + mixture.spread).astype(dtype)
+        self.floor: Array = floor.astype(dtype)
+        self.spread: Array = (floor + mixture.spread).astype(dtype)
 
 
 class Readings(NamedTuple):

@@ -105,7 +105,8 @@ class BlockLoss(Loss):
             in_covariance = gain @ gain.T
             return missed, in_covariance @ with_noise - gain * variances, in_covariance.diagonal()
 
-        missed, halves, in_variances = map(sum, zip(*thread_map(of_block, spectra), strict=True))
+        each = thread_map(of_block, list(spectra))
+        missed, halves, in_variances = map(sum, zip(*each, strict=True))
         in_rows = idctn(np.reshape(halves, (-1, *self._shape)), axes=self._axes, norm="ortho")
         in_rows = 2 * in_rows.reshape(Phi.shape).astype(float)
         in_rows += (

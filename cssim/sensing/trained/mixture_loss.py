@@ -154,7 +154,8 @@ class MixtureLoss(Loss):
         parts = 2 if self._is_complex else 1
         unit = parts * frame.scale**2
         variances = np.repeat(reading_variances(Phi, extras), parts) / unit
-        readings = Readings(real_form(Phi, self._is_complex), variances, extras["signal"] / unit)
+        on_signal = float(extras["signal"] / unit)
+        readings = Readings(real_form(Phi, self._is_complex), variances, on_signal)
         X = self._X[rows]
         X -= frame.mean
         X /= frame.scale

@@ -122,7 +122,7 @@ class TaskTrained(PreparedDesigner):
         hardware = self._hardware()
         if hardware is not None:
             hardware.check(self.n_components or hardware.most_rows(shape), shape)
-        if self._task() == "classify" and len(as_labels(labels, np.size(labels))[0]) < 2:
+        if self._task() == "classify" and len(as_labels(labels, np.asarray(labels).size)[0]) < 2:
             raise InputError("training for classify needs signals of two classes or more")
 
     def _task(self) -> str:
@@ -184,13 +184,13 @@ class TaskTrained(PreparedDesigner):
         rng = make_rng(self.random_state, "split")
         sample = X[rng.permutation(n)[: max(100, _CALIBRATION_NUMBERS // N)]]
         sensor = TrainingSensor(sample, noise, self._hardware(), self._shape(N), offset, 0.0)
-        kind = {
+        kinds: dict[str, Callable[..., objectives.Objective]] = {
             "reconstruct": objectives.Reconstruction,
             "classify": objectives.Classification,
             "retrieve": objectives.Retrieval,
             "image": objectives.Blocks,
-        }[task]
-        objective = kind(X, sensor, self._window_starts(n), rng)
+        }
+        objective = kinds[task](X, sensor, self._window_starts(n), rng)
         least_variance = _LEAST_NOISE * (objective.covariance.variance or 1)
         objective.sensor = replace(sensor, least_variance=least_variance)
         if isinstance(objective, objectives.Classification):
@@ -232,7 +232,7 @@ def _train(objective: objectives.Objective, M: int, seed: int | None) -> _Traine
             for each, rows in zip(guides, first_rows, strict=True)
         ]
     patterns = starts[0]
-    extras = {}
+    extras: dict[str, Array] = {}
     score = None
     if objective.can_train:
         loss = objective.loss(M)
