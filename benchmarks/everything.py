@@ -20,7 +20,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from cases import designers, patterns, sensors, signals, solvers, tasks  # noqa: F401  (for JOBS)
+from cases import (  # noqa: F401  (for JOBS)
+    designers,
+    hardware,
+    patterns,
+    picture_priors,
+    sensors,
+    signals,
+    solvers,
+    tasks,
+)
 from cases.base import JOBS, VARIANT, Case
 from common import clock, header, row
 from threadpoolctl import ThreadpoolController
