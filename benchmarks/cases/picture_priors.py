@@ -59,7 +59,8 @@ def total_variation(kind, name, scale):
 @cache
 def patch_prior():
     """Return a prior from photographs that no mosaic here holds, and its file."""
-    prior = cssim.PatchPrior().fit(list(photographs()[(VARIANT + np.arange(10, 16)) % 400]))
+    others = photographs()[(VARIANT + np.arange(10, 16)) % 400]
+    prior = cssim.PatchPrior().fit(list(others))
     path = str(Path(scratch.name, "prior.npz"))
     prior.save(path)
     return prior, path
