@@ -17,7 +17,7 @@ _SINGLE_TOL = 1e-4
 _MAX_GAIN = 1e3
 #: The share of the tolerance on the trace that aiming below the upper limits may cost.
 _MARGIN_COST = 0.4
-#: A round may add a secant for every two points to the working set, but within these limits.
+#: A round may add a secant for each point to the working set, but within these limits.
 _FEWEST_NEW = 1000
 _MOST_NEW = 8000
 #: The working set has settled when the worst excess is below this share of the half-width. After
@@ -114,7 +114,7 @@ class FactoredProgramme:
         excess = float(candidates.excess().max())
         # The more the ratios still have to move, the farther from a limit a secant may matter.
         near = float(np.clip(3 * excess, 0.01 * self.half_width, 0.05 * self.half_width))
-        max_new = int(np.clip(len(candidates.frame) // 2, _FEWEST_NEW, _MOST_NEW))
+        max_new = int(np.clip(len(candidates.frame), _FEWEST_NEW, _MOST_NEW))
         self.chosen, self.graph = candidates.working_set(near, self._single, max_new)
         low, high = self._aimed_limits()
         settled = excess < _SETTLED * self.half_width
