@@ -16,6 +16,7 @@ from cssim.reconstruction.base import LearningSolver, Prior, Recover, Solver
 from cssim.reconstruction.manifold_search import ManifoldSolver
 from cssim.reconstruction.mixture import MixtureSolver
 from cssim.reconstruction.quality import EXACT_DB, SSIM_WINDOW, psnr, ssim
+from cssim.reconstruction.sparse.base import SparseSolver
 from cssim.reconstruction.sparse.greedy.omp import OMPSolver
 from cssim.sensing.base import Designer
 from cssim.sensing.coherence.measure import coherence
@@ -107,7 +108,8 @@ class Reconstruct(SolverTask):
     def metrics(self, model: SignalModel) -> list[Metric]:
         """Put success first where recovery can be exact."""
         # Where recovery can be exact, the error is ruled by rare trials that fail outright.
-        can_be_exact = hasattr(model, "sparsity") or bool(model.manifolds)
+        is_search = isinstance(self.solver_for(model), SparseSolver | ManifoldSolver)
+        can_be_exact = is_search and (hasattr(model, "sparsity") or bool(model.manifolds))
         pooled = partial(Metric, kind="ratio", failure=1.0 if can_be_exact else None)
         nmse = pooled("nmse", label="Normalised squared error", log=True)
         restated = partial(pooled, restates="nmse")
