@@ -22,6 +22,9 @@ _PIECES = 16
 _HALVINGS = 48
 #: A lattice has this many steps for each length of the signals' spread that they travel.
 _STEPS_PER_SPREAD = 3
+#: A search grows in proportion to the signal length above this, by at most the factor after it.
+_FEW_ENTRIES = 256
+_MOST_FOR_ENTRIES = 4
 #: Kinks are looked for in pieces over which the signal travels this share of its spread. They are
 #: halved at most so often, while they bend by more than this angle in radians.
 _KINK_PIECE = 0.4
@@ -115,6 +118,12 @@ class Atlas:
     def size(self) -> float:
         """About how many points it takes to cover the model without missing any of its bends."""
         return float(np.maximum(_STEPS_PER_SPREAD * self.lengths, 1).prod(axis=1).sum())
+
+    @property
+    def intricacy(self) -> float:
+        """A factor on the size of a search. More parameters and more pixels make more kinks."""
+        by_entries = np.clip(self.n_features / _FEW_ENTRIES, 1, _MOST_FOR_ENTRIES)
+        return float(self.d * max(self.d / 2, 1) * by_entries)
 
     def lattice(self, n: int) -> Array:
         """Return about n places on regular grids, which include the edges and the corners."""

@@ -14,8 +14,8 @@ from cssim.sensing.promises.atlas import Atlas
 from cssim.sensing.promises.search import SecantSearch
 from cssim.signals.base import SignalModel
 
-#: The starts of the search for each parameter. That is more than a fit takes, and the lattice and
-#: the random numbers differ too, so this is a second opinion on a design that was fitted here.
+#: The starts of the search on the simplest manifold. A fit takes fewer, and other random numbers,
+#: so this is a second opinion on a design that was fitted to the same manifold.
 _STARTS = 4000
 _LATTICE_POINTS = 1500
 #: The mean is that of so many random pairs, which are rendered in blocks of the second size.
@@ -101,7 +101,7 @@ def _search(Phi: Array, atlas: Atlas, kind: Any) -> SearchedDistortion:
     rng = make_rng(0, "second opinion")
     search = SecantSearch(atlas, kind, rng, _LATTICE_POINTS)
     search.use(Phi)
-    worst = search.thorough(_STARTS * atlas.d).worst(1)
+    worst = search.thorough(int(_STARTS * atlas.intricacy)).worst(1)
 
     ends = atlas.random_places((_RANDOM_PAIRS, 2), rng)
     deviations = (

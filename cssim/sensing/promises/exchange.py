@@ -43,7 +43,7 @@ _HOLD = 2
 #: passed when two in a row find nothing above the second, as a stronger one finds a little more.
 _NEARLY_DONE = 1.3
 _PASS = 0.98
-#: The starts of a quick search and of a thorough one, for each parameter.
+#: The starts of a quick search for each parameter, and of a thorough one on the simplest manifold.
 _QUICK_STARTS = 150
 _THOROUGH_STARTS = 900
 #: Two secants count as one if three random projections of them agree to this, times the root of
@@ -55,8 +55,11 @@ _PENALTY = 2.4
 _UPDATES = 2
 _STEPS = 25
 #: The trace must be within this share of the lower bound for the band that is aimed at. The bound
-#: is far slower to converge than the trace.
+#: is far slower to converge than the trace, so it also does if the trace has stayed within the
+#: second share for so many rounds.
 _GAP = 0.1
+_STEADY = 0.01
+_STEADY_ROUNDS = 15
 #: An eigenvector of the dual becomes a new column, of this length, if its value is above this.
 _NEW_COLUMN_LENGTH = 0.1
 _WORTH_ADDING = 1.05
@@ -115,6 +118,11 @@ class _Exchange:
         self._block = self._rng.normal(size=(frame.width, BLOCK_SIZE)).astype(dtype)
         self._new_columns = self._block[:, :0]
         self._bound_at_aim = 0.0
+        self._traces: list[float] = []
+
+    def _level(self, share: float) -> float:
+        """Return a share of delta. Above 0.5 the margin shrinks, as the lower limit nears 0."""
+        return self.delta - (1 - share) * min(self.delta, 1 - self.delta)
 
     def look(self, W: Array, thorough: bool) -> _Finding:
         """Search under a factor, and take in the secants that are outside the band."""
@@ -125,16 +133,17 @@ class _Exchange:
         sides = np.where(ratios > 1, 1, -1)
         sides = np.where(search.has_limit(ends, sides), sides, -sides)
         self._known = Secants(ends, sides, sides * (ratios - 1))
-        near = self._known.at(self._known.distortions > _NEAR * self.delta)
-        count = (_THOROUGH_STARTS if thorough else _QUICK_STARTS) * search.atlas.d
+        near = self._known.at(self._known.distortions > self._level(_NEAR))
+        atlas = search.atlas
+        count = int(_THOROUGH_STARTS * atlas.intricacy) if thorough else _QUICK_STARTS * atlas.d
         # The peaks move as the design does, so the search also follows some that it knows.
         near = near.at(self._rng.permutation(len(near.sides))[: count // 2])
         if thorough:
             found = search.thorough(count, near)
         else:
-            found = search.quick(count, near, _JOIN * self.delta)
+            found = search.quick(count, near, self._level(_JOIN))
         worst = np.r_[found.distortions, self._known.distortions].max()
-        self._take_in(found.worst(max((found.distortions > _JOIN * self.delta).sum(), 1)))
+        self._take_in(found.worst(max((found.distortions > self._level(_JOIN)).sum(), 1)))
         return _Finding(float(worst), search.n_starts, search.n_secants)
 
     def _take_in(self, found: Secants) -> None:
@@ -143,7 +152,7 @@ class _Exchange:
         # Many climbs end on one peak. The first of them, which is the worst, stands for all.
         cells = np.round(np.abs(V @ self._projections) / (_RESOLUTION * np.sqrt(self.delta)))
         distinct = np.unique(cells, axis=0, return_index=True)[1]
-        stay = (self._rounds_held > 0) | (self._known.distortions > _LEAVE * self.delta)
+        stay = (self._rounds_held > 0) | (self._known.distortions > self._level(_LEAVE))
         self._known = join([self._known.at(stay), found.at(distinct)])
         self._V = np.vstack([self._V[stay], V[distinct]])
         self._multipliers = np.r_[self._multipliers[stay], np.zeros(len(distinct))]
@@ -151,7 +160,7 @@ class _Exchange:
 
     def _working_set(self) -> tuple[Array, Graph, Array]:
         """Return the places of the secants that matter, their graph and their rules."""
-        near = self._known.distortions > _NEAR * self.delta
+        near = self._known.distortions > self._level(_NEAR)
         chosen = np.flatnonzero(near | (self._rounds_held > 0))
         return chosen, _ListedSecants(self._V[chosen]), self.search.rules(self._known.ends[chosen])
 
@@ -162,7 +171,7 @@ class _Exchange:
     def lower_the_trace(self, W: Array, _: int) -> tuple[Array, bool]:
         """Take a round of the method of multipliers, and say whether the trace is low enough."""
         chosen, graph, rules = self._working_set()
-        low, high = self.search.constraints.limits(_AIM * self.delta, rules).T
+        low, high = self.search.constraints.limits(self._level(_AIM), rules).T
         penalty = np.full(len(chosen), _PENALTY / self.delta)
         multipliers = self._multipliers[chosen]
         W = np.hstack([W, self._new_columns])
@@ -194,14 +203,17 @@ class _Exchange:
         self._new_columns = _NEW_COLUMN_LENGTH * vectors[:, wanted]
         if dual.bound > self.dual.bound:
             self.dual = dual
-        at_aim = replace(dual, value=value(_AIM * self.delta))
+        at_aim = replace(dual, value=value(self._level(_AIM)))
         self._bound_at_aim = max(self._bound_at_aim, at_aim.bound)
-        return W, trace_of(W) <= (1 + _GAP) * self._bound_at_aim
+        self._traces.append(trace_of(W))
+        recent = self._traces[-_STEADY_ROUNDS:]
+        is_steady = len(recent) == _STEADY_ROUNDS and np.ptp(recent) < _STEADY * recent[-1]
+        return W, is_steady or recent[-1] <= (1 + _GAP) * self._bound_at_aim
 
     def _repair(self, max_trace: float, W: Array, number: int) -> tuple[Array, bool]:
         """Take a round of descent toward the band, with no new columns and a cap on the trace."""
         chosen, graph, rules = self._working_set()
-        low, high = self.search.constraints.limits(_AIM * self.delta, rules).T
+        low, high = self.search.constraints.limits(self._level(_AIM), rules).T
         band = BandPenalty(graph, low, high, np.ones(len(chosen)))
         trace_weight = _TRACE_WEIGHT * self.delta * _FADE**number
         # The cap is soft, so it begins a little early.
@@ -220,14 +232,14 @@ class _Exchange:
                 break
             W, trace_will_do = step(W, number)
             self.n_iter += 1
-            thorough = worst <= _NEARLY_DONE * self.delta
+            thorough = worst <= self._level(_NEARLY_DONE)
             first = self.look(W, thorough)
             worst = first.worst
             message = "round %d: %d rows, trace %.5g, worst distortion found %.4g"
             logger.info(message, self.n_iter, W.shape[1], trace_of(W), worst)
-            if thorough and trace_will_do and worst <= _PASS * self.delta:
+            if thorough and trace_will_do and worst <= self._level(_PASS):
                 second = self.look(W, thorough)
-                if second.worst <= _PASS * self.delta:
+                if second.worst <= self._level(_PASS):
                     return W, _Finding(
                         max(worst, second.worst),
                         first.n_starts + second.n_starts,

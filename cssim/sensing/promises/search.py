@@ -22,6 +22,8 @@ _MOST_POINTS = 10_000
 #: this share of the worst distortion in the clouds.
 _POINTS_FOR_EVERY_SEARCH = 1500
 _SCAN_SHARE = 0.7
+#: A thorough search takes at least this many starts from the lattice for each of its points.
+_STARTS_PER_POINT = 0.3
 #: The number of places that are moved to kinks at first, times the square of d.
 _FIRST_KINKS = 300
 #: The points in a cloud.
@@ -347,7 +349,12 @@ class SecantSearch:
         """Scan the lattice and find more kinks, and then climb from `count` starts to the tops."""
         self._searches_to_next_scan = 0
         self._add_kinks(count // 8)
-        starts = _worst_of_each(self._sources(2 * count, np.inf), count)
+        on_lattice, *in_clouds = self._sources(2 * count, np.inf)
+        # A long manifold has many more peaks between far points, each narrower than the lattice.
+        far = max(count // 3, int(_STARTS_PER_POINT * len(self.frame)))
+        starts = join(
+            [_worst_of_each([on_lattice], far), _worst_of_each(in_clouds, 2 * count // 3)]
+        )
         if known is not None:
             starts = join([starts, known])
         return self._climb_in_stages(starts, _THOROUGH_STAGES)

@@ -121,6 +121,13 @@ def test_the_rank_objective_needs_fewer_rows():
     assert abs(ratios(fewest.components_, densely(pulse)) - 1).max() <= 0.1
 
 
+@pytest.mark.parametrize("delta", [0.002, 0.8])
+def test_a_very_narrow_band_and_a_very_wide_one(pulse, delta):
+    design = NuMax(delta).fit(pulse)
+    assert design.certificate_.converged
+    assert 0.8 * delta < abs(ratios(design.components_, densely(pulse)) - 1).max() <= delta
+
+
 def test_a_complex_manifold():
     chirp = cssim.Chirp(size=32, width=3, analytic=True)
     Phi = NuMax(0.3).fit(chirp).components_
