@@ -10,6 +10,7 @@ from sklearn.base import clone
 
 from cssim.core.bounds import Share, checked
 from cssim.core.errors import InputError
+from cssim.core.linalg import unit_rows
 from cssim.core.parallel import serial_blas
 from cssim.core.progress import logger
 from cssim.core.validation import Seed, as_matrix, as_rows, make_rng
@@ -24,6 +25,9 @@ from cssim.sensing.promises.calibration import calibrate, split_for_calibration
 
 #: The search starts with this many rows, and doubles them until they are enough.
 _FIRST_ROWS = 8
+#: Rows are nearly equal in length if the longest is less than this many times the shortest.
+#: NuMax has 1.25 on white noise, and 1.45 to 2.2 on sentence vectors, spectra and pictures.
+_NEARLY_EQUAL = 1.35
 
 
 @checked
@@ -111,7 +115,14 @@ def _judge_all(scanner: Scanner, delta: float, design: Any) -> str:
 
 def _judge_spare(spare: Points, delta: float, coverage: float, design: Any) -> str:
     """Say how a design fails on spare secants. One that passes gets its scale and certificate."""
-    factor, certificate = calibrate(as_matrix(design), spare, delta, coverage)
+    Phi = as_matrix(design)
+    factor, certificate = calibrate(Phi, spare, delta, coverage)
+    if not certificate.converged and getattr(design, "has_free_gains", False):
+        # Where no direction stands out, as in white noise, unequal gains have only fitted chance.
+        gains = np.linalg.norm(Phi, axis=1)
+        if gains.max() < _NEARLY_EQUAL * gains.min():
+            design.components_ = unit_rows(Phi)
+            factor, certificate = calibrate(design.components_, spare, delta, coverage)
     if not certificate.converged:
         return f"it keeps {certificate.held_out:.2%} of the spare secants, too few to be sure"
     design.components_ = factor * design.components_

@@ -166,6 +166,9 @@ class NuMax(PreparedDesigner):
     (81, 6)
     """
 
+    #: The rows' lengths are fitted freely, so `cssim.smallest_design` may also try equal ones.
+    has_free_gains = True
+
     certificate_: Certificate
 
     def __init__(
