@@ -60,7 +60,7 @@ def total_variation(kind, name, scale):
 def patch_prior():
     """Return a prior from photographs that no mosaic here holds, and its file."""
     others = photographs()[(VARIANT + np.arange(10, 16)) % 400]
-    prior = cssim.PatchPrior().fit(list(others))
+    prior = cssim.PatchPrior(n_patches=30_000).fit(list(others))
     path = str(Path(scratch.name, "prior.npz"))
     prior.save(path)
     return prior, path
