@@ -17,7 +17,7 @@ _LEAST_PENALTY = 4.0
 _PENALTY_RANGE = 1e5
 #: A round adds the penalty times the excess to a multiplier, and a narrow band has both small
 #: excesses and large multipliers. So the penalty is also at least this over the half-width.
-_NARROW_BAND_PENALTY = 0.2
+_NARROW_BAND_PENALTY = 0.05
 #: The penalty is not balanced in these first rounds, whose residuals mostly reflect the start.
 _SETTLING_ROUNDS = 4
 #: The most by which balancing changes the penalty in a round, and its growth in a round once only
@@ -29,6 +29,11 @@ _NEARLY_FEASIBLE = 20
 #: The length of a new column, for limits near 1. It is short, so that it disturbs the ratios little
 #: and the descent decides whether it grows.
 _NEW_COLUMN_LENGTH = 0.06
+#: Below this relative half-width, many designs of nearly one trace are within the tolerance, and a
+#: needless column never fades: the squares at delta 0.01 would end with 72 rows in place of 42. So
+#: there a new column must have this share of the largest eigenvalue's excess.
+_NARROW_BAND = 0.05
+_STANDING_OUT = 0.3
 #: A column that the optimum does not have can take dozens of rounds to fade. Near the end, one that
 #: is shorter than this and still shrinking is dropped. If it proves to be needed after all it comes
 #: back, so this is done only a few times.
@@ -206,7 +211,9 @@ def solve(
         elif n_iter > _SETTLING_ROUNDS:
             penalty *= _balancing_factor(residual, dual_residual / (tol / 2))
         penalty = float(np.clip(penalty, least_penalty, _PENALTY_RANGE * least_penalty))
-        new_columns = new_length * vectors[:, _are_worth_adding(values, dual_residual, tol)]
+        is_narrow = programme.half_width < _NARROW_BAND * programme.typical_limit
+        wanted = _are_worth_adding(values, dual_residual, tol, is_narrow)
+        new_columns = new_length * vectors[:, wanted]
 
     best.prove()
     scale, excess = programme.feasibility(W, thorough=True)
@@ -237,12 +244,17 @@ def _are_fading(W: Array, dual: Dual, typical_limit: float, tol: float) -> Array
     return fading
 
 
-def _are_worth_adding(eigenvalues: Array, dual_residual: float, tol: float) -> Array:
+def _are_worth_adding(
+    eigenvalues: Array, dual_residual: float, tol: float, is_narrow: bool
+) -> Array:
     """Return which eigenvalues are above 1 by enough to matter, or may be so.
 
     While the multipliers are rough, so are the eigenvalues, and those a little below 1 count too. A
-    needless column soon fades, but one that comes late takes many rounds to grow.
+    needless column soon fades, but one that comes late takes many rounds to grow. In a
+    narrow band, only the eigenvalues that stand out count.
     """
+    if is_narrow:
+        return eigenvalues > 1 + 0.15 * tol + _STANDING_OUT * dual_residual
     return eigenvalues > 1 + 0.15 * tol - min(0.1 * dual_residual, 0.02)
 
 

@@ -272,3 +272,9 @@ def test_directional_classes_that_start_far_from_their_limit(ratios):
     design = NuMax(0.5, pairs="directional").fit(X, y)
     assert ratios(design, X, np.argwhere(y[:, None] > y)).min() >= 0.5
     assert design.certificate_.gap <= 0.002
+
+
+def test_a_narrow_band_keeps_no_needless_rows():
+    squares = cssim.Square(side=8, size=16, grid=True).population.X
+    design = cssim.NuMax(delta=0.01).fit(squares)
+    assert design.certificate_.converged and len(design.components_) <= 45  # The talk has 40.
