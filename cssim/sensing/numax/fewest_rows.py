@@ -34,8 +34,9 @@ _TRIAL_ROUNDS = 5
 _HOPELESS = 1.5
 _STALLED = 0.7
 #: The estimate on held-out points takes this share of the rounds of the fit, but at least so many.
+#: After only two, the estimates on word vectors were 10 points too high.
 _IMITATION_SHARE = 0.08
-_FEWEST_IMITATION_ROUNDS = 2
+_FEWEST_IMITATION_ROUNDS = 4
 #: Ratios must be this far inside their limits, so that rounding cannot break them in the rows.
 _ROUNDING = 1e-8
 
@@ -62,6 +63,8 @@ def _imitate(blind: HoldingBack, W: Array, rounds: int) -> None:
     """
     cut = principal_columns(blind.blind_factor)[:, : W.shape[1]]
     blind.measure(cut)
+    # The cut pushes secants outside that were no candidates, and the repair must meet those too.
+    blind.scan(cut, PAIRS_PER_SIDE)
     for number in range(max(rounds, _FEWEST_IMITATION_ROUNDS)):
         trace_weight = TRACE_WEIGHT * blind.delta * _FADE ** (number + 1)
         cut = descend(blind, cut, _INSET, trace_of(W), trace_weight)[0]
