@@ -15,10 +15,6 @@ _PIECE = 4_000_000
 _MOST_PIECES = 64
 #: Reading an entry from memory takes about as long as this many multiply-adds.
 _READING_COST = 8
-#: BLAS multiplies by a thin matrix over twice as fast in blocks of at most this many multiply-adds,
-#: if they have at least so many rows. That saves a quarter of the ``disk_square`` study.
-_SMALL_PRODUCT = 10**6
-_FEWEST_ROWS = 60
 
 
 def as_real(A: Array) -> Array:
@@ -74,18 +70,7 @@ def product(A: Array, B: Array) -> Array:
     """Return ``A @ B``, with the rows of A shared among threads."""
     out = np.empty((len(A), B.shape[1]), np.result_type(A, B))
     work = A.size * (B.shape[1] + _READING_COST)
-    height = _SMALL_PRODUCT // max(1, B.size)
-    if height >= _FEWEST_ROWS:
-        B = np.ascontiguousarray(B)
-    else:
-        height = max(1, len(A))
-
-    def multiply(piece: slice) -> None:
-        for first in range(piece.start, piece.stop, height):
-            rows = slice(first, min(first + height, piece.stop))
-            np.matmul(A[rows], B, out=out[rows])
-
-    thread_map(multiply, pieces(len(A), work))
+    thread_map(lambda rows: np.matmul(A[rows], B, out=out[rows]), pieces(len(A), work))
     return out
 
 
