@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.linalg import norm
 from scipy.sparse.linalg import LinearOperator, aslinearoperator
 
+from cssim.acquisition.row_operator import RowOperator
 from cssim.core.linalg import as_real, product, real_form
 from cssim.core.memory import require_memory
 from cssim.core.parallel import blocks
@@ -57,7 +58,13 @@ def dense(Phi: Operator) -> Array:
         return as_matrix(Phi)
     M, N = Phi.shape
     require_memory(M * N * Phi.dtype.itemsize, f"a matrix of {M:,} x {N:,}")
-    return as_matrix(Phi.rmatmat(np.eye(M)).conj().T)
+    by_rows = RowOperator(
+        (M, N),
+        np.result_type(Phi.dtype, float),
+        forward=lambda X: Phi.matmat(X.T).T,
+        adjoint=lambda Y: Phi.rmatmat(Y.T).T,
+    )
+    return as_matrix(by_rows.matrix())
 
 
 def frobenius_norm(Phi: Operator) -> float:
@@ -79,9 +86,10 @@ def has_orthonormal_rows(Phi: LinearOperator) -> bool:
     return np.allclose(Phi.matvec(Phi.rmatvec(probe)), probe)
 
 
-def as_counted_rows(Phi: Array, complex_signals: bool) -> Array:
-    """Return a matrix whose rows each give one number of the signals' own type.
+def as_counted_rows(Phi: Array, complex_signals: bool, M: int | None) -> Array:
+    """Return the first M rows, or all, where each gives one number of the signals' own type.
 
     A complex row measures two numbers of a real signal, so it becomes two real rows.
     """
-    return Phi if complex_signals else real_form(Phi, False)
+    rows = Phi if complex_signals else real_form(Phi, False)
+    return rows[:M]

@@ -72,7 +72,7 @@ class Sensor:
         else:
             matrix = as_matrix(self.design)
         M = getattr(self.design, "n_components", None)
-        return as_counted_rows(matrix, self.is_complex)[:M]
+        return as_counted_rows(matrix, self.is_complex, M)
 
     @property
     def is_complex(self) -> bool:

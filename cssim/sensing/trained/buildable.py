@@ -258,7 +258,7 @@ class _Builder:
         if getattr(made, "hardware_", None) == self._hardware:
             return _Built(design, made.patterns_, made.mixing_, certificate)
         M = getattr(design, "n_components", None)
-        rows = as_counted_rows(as_matrix(design, "the design"), self._is_complex)[:M]
+        rows = as_counted_rows(as_matrix(design, "the design"), self._is_complex, M)
         if rows.shape[1] != self._X.shape[1] or not rows.any():
             raise InputError(f"the design has shape {rows.shape}, or is all zeros")
         patterns, mixing = nearest_patterns(self._hardware, rows, self._shape, self._is_complex)

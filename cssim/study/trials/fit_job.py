@@ -111,7 +111,7 @@ def _stored(
     N = source.model.n_features
     if matrix.shape[1] != N or len(matrix) > (M or len(matrix)):
         raise InputError(f"the design has shape {matrix.shape}, not ({M or 'M'}, {N})")
-    counted = as_counted_rows(matrix, np.iscomplexobj(source.train(0).X))[:M]
+    counted = as_counted_rows(matrix, np.iscomplexobj(source.train(0).X), M)
 
     # A certificate says what its DesignWarning says, and more briefly.
     notes = [
