@@ -3,7 +3,7 @@
 A record is plain data, so that it can be read without the code that produced it.
 """
 
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 #: One line of a table: its values by the names of the columns.
 Row = dict[str, Any]
@@ -73,6 +73,36 @@ class Boundary(TypedDict):
     y: list[float]
 
 
+class Verdict(TypedDict):
+    """Which design needs the fewest rows for one target in one setting.
+
+    Attributes
+    ----------
+    sentence : str
+        The answer: the design, its decoder, M with its interval, and the saving.
+    remarks : list of str
+        Further sentences: the score on the reserved signals, and the designs that tie.
+    metric : str
+    target : float
+    reached : bool
+        Whether any design meets the target. If none does, the one that came nearest is named.
+    sensing : str
+        The label of the design.
+    swept : dict
+        The value of each swept key for that design, those that choose its decoder included.
+    M : int
+    """
+
+    sentence: str
+    remarks: list[str]
+    metric: str
+    target: float
+    reached: bool
+    sensing: str
+    swept: Row
+    M: int
+
+
 class StartedRun(TypedDict):
     """What is known of a run before any work. A run that was interrupted has no more than this.
 
@@ -113,6 +143,8 @@ class RunRecord(StartedRun):
         The rows of results.csv, comparisons.csv and needed.csv.
     boundaries : dict of str to Boundary
         By swept key.
+    verdicts : list of Verdict
+        One for each target and setting. Settings that differ only in the decoder share one.
     """
 
     seconds: float
@@ -125,3 +157,4 @@ class RunRecord(StartedRun):
     comparisons: list[Row]
     needed: list[Row]
     boundaries: dict[str, Boundary]
+    verdicts: NotRequired[list[Verdict]]
