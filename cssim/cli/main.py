@@ -214,11 +214,8 @@ def schema(
 
 def _print_results(results: "FinishedRun", folder: Path) -> None:
     from cssim.cli import terminal
-    from cssim.study.report.text_tables import main_tables
 
-    for table in main_tables(results):
-        terminal.print_table(table)
-    print(*(f"\nnote: {line}" for line in results.notes[:10]), sep="")
+    terminal.print_results(results)
     print(f"Table:  {folder / 'results.csv'}\nReport: {folder / 'report.html'}")
     for line in results.failures[:20]:
         print(f"failed: {line}", file=sys.stderr)

@@ -15,9 +15,12 @@ from rich.text import Text
 from cssim.core.progress import logger
 
 if TYPE_CHECKING:
+    from cssim.study.report.finished_run import FinishedRun
     from cssim.study.report.text_tables import Table
 
 _SECONDS_BETWEEN_LINES = 2.0
+_MOST_NOTES = 10
+_MOST_VERDICTS = 10
 
 
 class _Display(logging.Handler):
@@ -80,3 +83,18 @@ def print_table(table: "Table", most_rows: int = 40) -> None:
     console.print(Text("\n" + table.title, "bold"), grid, sep="\n")
     if len(table.rows) > most_rows:
         console.print(f"... and {len(table.rows) - most_rows:,} more rows", highlight=False)
+
+
+def print_results(results: "FinishedRun") -> None:
+    """Print a run's main tables and notes, and then its verdicts, which stay in view."""
+    from cssim.study.report.text_tables import main_tables
+
+    for table in main_tables(results):
+        print_table(table)
+    print(*(f"\nnote: {line}" for line in results.notes[:_MOST_NOTES]), sep="")
+    console = Console(soft_wrap=True)
+    for verdict in results.verdicts[:_MOST_VERDICTS]:
+        lines = Text(verdict["sentence"], "bold"), *map(Text, verdict["remarks"])
+        console.print(*lines, "", sep="\n")
+    if len(results.verdicts) > _MOST_VERDICTS:
+        print(f"... and {len(results.verdicts) - _MOST_VERDICTS:,} more verdicts in the report\n")

@@ -102,7 +102,17 @@ def _point_record(execution: Execution, point: Point) -> PointRecord:
             message=failure.message, is_bad_input=failure.is_bad_input, trace=failure.trace
         ),
         pictures=pictures if pictures and pictures in store else None,
+        N=point.source.model.n_features,
+        bits_per_row=_bits_per_row(point),
     )
+
+
+def _bits_per_row(point: Point) -> int | None:
+    bits = getattr(point.recipe.noise.converter(), "bits", None)
+    if bits is None:
+        return None
+    # The real and the imaginary part of a reading are quantised apart.
+    return 2 * bits if np.iscomplexobj(point.source.train(0).X) else bits
 
 
 def _design_notes(designs: list[dict[str, Any]]) -> list[str]:

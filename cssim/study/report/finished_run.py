@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from cssim.core.errors import InputError
-from cssim.study.storage.run_record import PointRecord, Row, RunRecord
+from cssim.study.storage.run_record import PointRecord, Row, RunRecord, Verdict
 from cssim.study.storage.store import Store
 from cssim.tasks.base import Metric
 from cssim.tasks.pictures import Picture
@@ -53,6 +53,11 @@ class FinishedRun:
         raise InputError(
             f"{store.path} holds no finished run{which}; run the scenario again to finish one"
         )
+
+    @property
+    def verdicts(self) -> list[Verdict]:
+        """The design that needs the fewest rows, for each target and setting."""
+        return self.record.get("verdicts", [])
 
     @property
     def failures(self) -> list[str]:

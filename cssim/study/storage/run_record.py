@@ -47,6 +47,10 @@ class PointRecord(TypedDict):
     failure : FailureRecord or None
     pictures : str or None
         The name of its pictures in the store.
+    N : int
+        The signal length. Runs of the first release lack this key and the next.
+    bits_per_row : int or None
+        The bits that one reading takes; None without a quantiser that states its bits.
     """
 
     key: str
@@ -63,6 +67,8 @@ class PointRecord(TypedDict):
     notes: list[str]
     failure: FailureRecord | None
     pictures: str | None
+    N: NotRequired[int]
+    bits_per_row: NotRequired[int | None]
 
 
 class Boundary(TypedDict):
