@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from cssim.acquisition.acquisition import Acquisition
+from cssim.core.problem import Candidates, Problem
 from cssim.core.validation import Array
 from cssim.signals.base import Samples, SignalModel
 
@@ -40,6 +41,14 @@ class Solver(ABC):
 
     #: Whether ``acquisition.Phi`` must be an array. If not, it may be an operator when N is large.
     needs_matrix: ClassVar[bool] = True
+
+    @classmethod
+    def candidates(cls, problem: Problem) -> Candidates:
+        """Return the parameters of each form of this solver that `cssim.recommend` should try.
+
+        ``[{}]`` stands for the defaults, and ``[]`` for a solver that does not suit the problem.
+        """
+        return []
 
     def check(self, model: SignalModel) -> None:  # noqa: B027
         """Raise `InputError`, before any work, if signals of this model cannot be recovered."""

@@ -10,6 +10,7 @@ from cssim.acquisition.acquisition import Acquisition
 from cssim.core.errors import InputError
 from cssim.core.linalg import as_real, product
 from cssim.core.parallel import serial_blas
+from cssim.core.problem import Candidates, Problem
 from cssim.core.registry import register
 from cssim.core.validation import Array, as_matrix, as_rows
 from cssim.inference.whitener import Whitener
@@ -145,6 +146,11 @@ class LMMSESolver(Solver):
     """The linear minimum mean-square estimate, from the training signals' mean and covariance."""
 
     needs_matrix: ClassVar[bool] = False
+
+    @classmethod
+    def candidates(cls, problem: Problem) -> Candidates:
+        """Suit any signals."""
+        return [{}]
 
     def prepare(self, acquisition: Acquisition, model: SignalModel, train: Samples) -> Recover:
         """Learn the estimate."""

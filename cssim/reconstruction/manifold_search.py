@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from cssim.acquisition.acquisition import Acquisition
 from cssim.core.bounds import Count, checked
+from cssim.core.problem import Candidates, Problem
 from cssim.core.registry import register
 from cssim.core.validation import Array
 from cssim.inference.matcher import Match, Matcher
@@ -93,6 +94,11 @@ class ManifoldSolver(Solver):
     refine: bool = True
     n_samples: Count | None = None
     n_starts: Count = 4
+
+    @classmethod
+    def candidates(cls, problem: Problem) -> Candidates:
+        """Suit continuous models."""
+        return [{}] if problem.has_manifolds else []
 
     def prepare(self, acquisition: Acquisition, model: SignalModel, train: Samples) -> Recover:
         """Index the model's measurements."""

@@ -11,6 +11,7 @@ from cssim.acquisition.acquisition import Acquisition
 from cssim.core.bounds import Count, checked
 from cssim.core.linalg import squared_norms
 from cssim.core.parallel import blocks, serial_blas, thread_map
+from cssim.core.problem import Candidates, Problem
 from cssim.core.registry import register
 from cssim.core.validation import Array
 from cssim.inference.mixture import MixtureEstimator
@@ -220,6 +221,11 @@ class MixtureSolver(LearningSolver):
     """
 
     max_components: Count = MAX_COMPONENTS
+
+    @classmethod
+    def candidates(cls, problem: Problem) -> Candidates:
+        """Suit any signals."""
+        return [{}]
 
     def learn(self, model: SignalModel, train: Samples) -> Prior:
         """Learn mixtures of several sizes."""

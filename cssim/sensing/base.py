@@ -17,6 +17,7 @@ from cssim.core.bounds import Count, check, check_parameters, signature_of
 from cssim.core.errors import InputError, ParameterWarning
 from cssim.core.memory import require_memory
 from cssim.core.parallel import serial_blas
+from cssim.core.problem import Candidates, Problem
 from cssim.core.rows import equal_rows, row_digests
 from cssim.core.validation import Array, as_rows
 from cssim.sensing.design_file import save_design
@@ -45,10 +46,14 @@ class Designer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator,
     is_random: ClassVar[bool] = False
     #: Whether the matrix depends on the values in X, and not only on its width and type.
     is_learned: ClassVar[bool] = True
+    #: Whether each M takes a long descent of its own. Such a design counts as the least simple.
+    is_iterative: ClassVar[bool] = False
     #: What X holds: training "signals", or the "atoms" of a dictionary.
     learns_from: ClassVar[str] = "signals"
     #: Whether the matrix depends on the sensor or the task, which a study then puts in `context`.
     needs_context: ClassVar[bool] = False
+    #: Whether, in that context, it also depends on the task's decoder or on what that has learned.
+    needs_decoder: ClassVar[bool] = True
     #: Whether it fits its own ``patterns_`` to the hardware, so that a study need not build it.
     makes_patterns: ClassVar[bool] = False
     #: Whether the matrix was made before the study, which then says so in its results.
@@ -58,6 +63,15 @@ class Designer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator,
     n_components: int | None
     components_: Array
     training_digests_: Array | None
+
+    @classmethod
+    def candidates(cls, problem: Problem) -> Candidates:
+        """Return the parameters of each form of this design that `cssim.recommend` should try.
+
+        ``[{}]`` stands for the defaults, and ``[]`` for a design that does not suit the problem.
+        A ``label`` among the keys names the form.
+        """
+        return []
 
     @abstractmethod
     def _design(self, X: Array, y: ArrayLike | None) -> Any:

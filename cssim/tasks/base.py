@@ -124,6 +124,9 @@ class Task(ABC):
     uses_labels: ClassVar[bool] = True
     #: The most trials that are stored together. Slow tasks lower it to a few seconds' work.
     batch_size: ClassVar[int] = 10_000
+    #: The parameter that chooses the decoder, if any. In a sweep over it the decoders compete, and
+    #: `cssim.recommend` tries each of its literal values, or each solver that suits.
+    decoder_key: ClassVar[str | None] = None
 
     @abstractmethod
     def metrics(self, model: SignalModel) -> Sequence[Metric]:

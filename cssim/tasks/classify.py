@@ -38,6 +38,8 @@ class Classify(Task):
     refine: bool = False
     classifier: Literal["gmlc", "mixture"] = "gmlc"
 
+    decoder_key = "classifier"
+
     def check(self, model: SignalModel, designer: Designer, noise: Noise) -> None:
         """Refuse signals without labels."""
         some = model.population or model.draw(1, make_rng(0, "probe"))

@@ -42,6 +42,7 @@ class SolverTask(Task):
     """A task that recovers signals with a solver, and so learns whatever the solver learns."""
 
     uses_labels = False
+    decoder_key = "solver"
 
     @abstractmethod
     def solver_for(self, model: SignalModel) -> Solver:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from cssim.core.bounds import Count
 from cssim.core.leading import leading_axes
 from cssim.core.linalg import complete_rows, fix_phases, inner, product
+from cssim.core.problem import Candidates, Problem
 from cssim.core.registry import register
 from cssim.core.validation import Array, make_rng
 from cssim.secants.frame import Frame
@@ -78,6 +79,11 @@ class PCA(PreparedDesigner):
         self.sampling = sampling
         self.n_neighbors = n_neighbors
         self.random_state = random_state
+
+    @classmethod
+    def candidates(cls, problem: Problem) -> Candidates:
+        """Be the learned baseline of every problem, in the form that does best at its task."""
+        return [{"rescale": True} if problem.task == "distortion" else {"on": "points"}]
 
     def _selection(self) -> Selection:
         return Selection(self.pairs, self.n_pairs, self.sampling, self.n_neighbors)

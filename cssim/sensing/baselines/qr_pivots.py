@@ -5,6 +5,7 @@ import scipy.linalg
 from numpy.typing import ArrayLike
 
 from cssim.core.bounds import Count
+from cssim.core.problem import Candidates, Problem
 from cssim.core.registry import register
 from cssim.core.validation import Array
 from cssim.sensing.base import PreparedDesigner, Rows
@@ -45,6 +46,11 @@ class QRPivots(PreparedDesigner):
 
     def __init__(self, n_components: Count | None = None) -> None:
         self.n_components = n_components
+
+    @classmethod
+    def candidates(cls, problem: Problem) -> Candidates:
+        """Suit the placement of sensors."""
+        return [{}] if problem.hardware == "pixels" else []
 
     def _prepare(self, X: Array, y: ArrayLike | None) -> Rows:
         principal_rows = PCA(on="points")._prepare(X, None)

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from cssim.core.bounds import Bounds, Count
 from cssim.core.linalg import principal_axes
+from cssim.core.problem import Candidates, Problem
 from cssim.core.registry import register
 from cssim.core.validation import Array, make_rng
 from cssim.secants.points import Points
@@ -60,6 +61,13 @@ class Rakeness(PreparedDesigner):
         self.n_components = n_components
         self.random_state = random_state
         self.localisation = localisation
+
+    @classmethod
+    def candidates(cls, problem: Problem) -> Candidates:
+        """Suit what it was made for: recovering real waveforms from chipping sequences."""
+        is_waveform = len(problem.shape) == 1 and not problem.is_complex
+        suits = is_waveform and problem.task == "reconstruct" and problem.hardware == "signs"
+        return [{}] if suits else []
 
     def _prepare(self, X: Array, y: ArrayLike | None) -> Rows:
         N = X.shape[1]

@@ -66,6 +66,8 @@ class SecantAvoidance(PreparedDesigner):
     True
     """
 
+    is_iterative = True
+
     def __init__(
         self,
         n_components: Count | None = None,

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from cssim.core.bounds import Count, NonNegative, Share
 from cssim.core.errors import DesignWarning, InputError
 from cssim.core.linalg import squared_norms, trace_of
+from cssim.core.problem import Candidates, Problem
 from cssim.core.progress import logger
 from cssim.core.registry import register
 from cssim.core.validation import Array, make_rng
@@ -91,6 +92,8 @@ class CoherenceNuMax(Designer):
     (3, 6)
     """
 
+    is_iterative = True
+
     learns_from: ClassVar[str] = "atoms"
 
     def __init__(
@@ -113,6 +116,11 @@ class CoherenceNuMax(Designer):
         self.max_iter = max_iter
         self.max_time = max_time
         self.random_state = random_state
+
+    @classmethod
+    def candidates(cls, problem: Problem) -> Candidates:
+        """Suit the recovery of signals that have a dictionary."""
+        return [{}] if problem.task == "reconstruct" and problem.has_dictionary else []
 
     @property
     def description(self) -> str:

@@ -86,6 +86,8 @@ class Elad(Designer):
     True
     """
 
+    is_iterative = True
+
     learns_from: ClassVar[str] = "atoms"
 
     def __init__(

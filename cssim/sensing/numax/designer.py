@@ -13,6 +13,7 @@ from cssim.core.bounds import Bounds, Count, NonNegative, Share, Whole, check, c
 from cssim.core.errors import DesignWarning, InputError, ParameterWarning
 from cssim.core.linalg import unit_rows
 from cssim.core.parallel import serial_blas
+from cssim.core.problem import Candidates, Problem
 from cssim.core.registry import register
 from cssim.core.validation import Array, as_matrix, as_rows, make_rng
 from cssim.secants.certificate import Certificate
@@ -166,6 +167,8 @@ class NuMax(PreparedDesigner):
     (81, 6)
     """
 
+    is_iterative = True
+
     #: The rows' lengths are fitted freely, so `cssim.smallest_design` may also try equal ones.
     has_free_gains = True
 
@@ -213,6 +216,12 @@ class NuMax(PreparedDesigner):
         self.warm_start = warm_start
         self.whole_manifold = whole_manifold
         self.random_state = random_state
+
+    @classmethod
+    def candidates(cls, problem: Problem) -> Candidates:
+        """Suit every problem, with the secants that matter to its task."""
+        pairs = {"classify": "directional", "retrieve": "neighbors"}
+        return [{"pairs": pairs[problem.task]} if problem.task in pairs else {}]
 
     @property
     def description(self) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 
 from cssim.acquisition.transforms import HadamardTransform, Transform
 from cssim.core.bounds import Count
+from cssim.core.problem import Candidates, Problem
 from cssim.core.registry import register
 from cssim.core.validation import Array
 from cssim.sensing.ordered.base import OrderedDesigner
@@ -49,6 +50,12 @@ class OrderedHadamard(OrderedDesigner):
         self.n_components = n_components
         self.order = order
         self.shape = shape
+
+    @classmethod
+    def candidates(cls, problem: Problem) -> Candidates:
+        """Suit devices of two levels, if the signals' sides are powers of two."""
+        has_patterns = all(side.bit_count() == 1 for side in problem.shape)
+        return [{}] if has_patterns and problem.hardware in ("signs", "binary", "hadamard") else []
 
     def _transform(self, shape: tuple[int, ...], complex_data: bool) -> Transform:
         transform = HadamardTransform(shape)

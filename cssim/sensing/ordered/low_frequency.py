@@ -6,6 +6,7 @@ import numpy as np
 
 from cssim.acquisition.transforms import TRANSFORMS, Transform
 from cssim.core.bounds import Count
+from cssim.core.problem import Candidates, Problem
 from cssim.core.registry import register
 from cssim.core.validation import Array
 from cssim.sensing.ordered.base import OrderedDesigner
@@ -44,6 +45,13 @@ class LowFrequency(OrderedDesigner):
         self.n_components = n_components
         self.basis = basis
         self.shape = shape
+
+    @classmethod
+    def candidates(cls, problem: Problem) -> Candidates:
+        """Suit any device that can show waves, or at least their signs."""
+        if problem.hardware == "fourier":
+            return [{"basis": "fourier"}]
+        return [{}] if problem.hardware in (None, "dct", "grey", "signs", "binary") else []
 
     def _transform(self, shape: tuple[int, ...], complex_data: bool) -> Transform:
         return TRANSFORMS[self.basis](shape, complex_data)

@@ -7,6 +7,7 @@ import numpy as np
 from cssim.acquisition.transforms import FourierTransform
 from cssim.core.bounds import Bounds, Count, NonNegative
 from cssim.core.errors import InputError
+from cssim.core.problem import Candidates, Problem
 from cssim.core.registry import register
 from cssim.core.validation import Array
 from cssim.sensing.ordered.base import OrderedDesigner
@@ -69,6 +70,11 @@ class VariableDensity(OrderedDesigner):
         self.power = power
         self.centre = centre
         self.shape = shape
+
+    @classmethod
+    def candidates(cls, problem: Problem) -> Candidates:
+        """Suit k-space."""
+        return [{}] if problem.hardware == "fourier" else []
 
     def _transform(self, shape: tuple[int, ...], complex_data: bool) -> FourierTransform:
         if self.lines and len(shape) < 2:

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from cssim.acquisition.transforms import TRANSFORMS, TransformName
 from cssim.core.bounds import Count
 from cssim.core.parallel import blocks, thread_map
+from cssim.core.problem import Candidates, Problem
 from cssim.core.registry import register
 from cssim.core.validation import Array
 from cssim.secants.points import Points
@@ -59,6 +60,12 @@ class VarianceOrder(PreparedDesigner):
         self.n_components = n_components
         self.basis = basis
         self.shape = shape
+
+    @classmethod
+    def candidates(cls, problem: Problem) -> Candidates:
+        """Suit devices that show the rows of a transform."""
+        is_transform = problem.hardware in ("hadamard", "dct", "fourier")
+        return [{"basis": problem.hardware}] if is_transform else []
 
     def check(self, N: int, labels: ArrayLike | None = None) -> None:
         """Refuse, without fitting, parameters that cannot work on signals of length N."""

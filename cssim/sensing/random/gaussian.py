@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from cssim.core.problem import Candidates, Problem
 from cssim.core.registry import register
 from cssim.core.validation import Array
 from cssim.sensing.random.base import RandomDesigner, random_normal
@@ -28,6 +29,14 @@ class Gaussian(RandomDesigner):
     >>> Gaussian(n_components=4).fit_transform(np.ones((3, 16))).shape
     (3, 4)
     """
+
+    @classmethod
+    def candidates(cls, problem: Problem) -> Candidates:
+        """Be the random baseline, unless the hardware has a random design of its own."""
+        if problem.hardware is None:
+            return [{}]
+        # Once they are moved onto a device, the patterns are no longer Gaussian.
+        return [] if problem.hardware in ("signs", "binary", "sparse") else [{"label": "random"}]
 
     def _draw(self, M: int, N: int, complex_data: bool, rng: np.random.Generator) -> Array:
         Phi = random_normal(M, N, complex_data, rng)

@@ -4,6 +4,7 @@ import numpy as np
 import scipy.linalg
 
 from cssim.core.parallel import serial_blas
+from cssim.core.problem import Candidates, Problem
 from cssim.core.registry import register
 from cssim.core.validation import Array
 from cssim.sensing.random.base import RandomDesigner, random_normal
@@ -31,6 +32,12 @@ class Orthonormal(RandomDesigner):
     >>> np.allclose(Phi @ Phi.T, 16 / 4 * np.eye(4))
     True
     """
+
+    @classmethod
+    def candidates(cls, problem: Problem) -> Candidates:
+        """Suit free rows where distances or noise count; else any basis of the rows is as good."""
+        keeps_distances = problem.task in ("distortion", "retrieve")
+        return [{}] if problem.hardware is None and (keeps_distances or problem.is_noisy) else []
 
     @serial_blas()
     def _draw(self, M: int, N: int, complex_data: bool, rng: np.random.Generator) -> Array:

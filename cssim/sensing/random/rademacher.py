@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from cssim.core.problem import Candidates, Problem
 from cssim.core.registry import register
 from cssim.core.validation import Array
 from cssim.sensing.random.base import RandomDesigner, random_signs
@@ -28,6 +29,11 @@ class Rademacher(RandomDesigner):
     >>> np.unique(Rademacher(n_components=4).draw(16))
     array([-0.5,  0.5])
     """
+
+    @classmethod
+    def candidates(cls, problem: Problem) -> Candidates:
+        """Be the random baseline of mirrors."""
+        return [{}] if problem.hardware in ("signs", "binary") else []
 
     def _draw(self, M: int, N: int, complex_data: bool, rng: np.random.Generator) -> Array:
         return random_signs(M * N, rng, M**-0.5).reshape(M, N)

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from cssim.acquisition.row_operator import RowOperator
 from cssim.core.bounds import Count
 from cssim.core.errors import InputError
+from cssim.core.problem import Candidates, Problem
 from cssim.core.registry import register
 from cssim.core.validation import Array
 from cssim.sensing.random.base import FastDesigner
@@ -57,6 +58,11 @@ class SparseBinary(FastDesigner):
     ) -> None:
         super().__init__(n_components, random_state)
         self.ones = ones
+
+    @classmethod
+    def candidates(cls, problem: Problem) -> Candidates:
+        """Be the random baseline of sparse hardware."""
+        return [{}] if problem.hardware == "sparse" else []
 
     def check(self, N: int, labels: ArrayLike | None = None) -> None:
         """Refuse, without fitting, parameters that cannot work on signals of length N."""

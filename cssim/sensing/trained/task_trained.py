@@ -13,6 +13,7 @@ from cssim.acquisition.hardware.base import Hardware, Shape, as_hardware, as_sha
 from cssim.acquisition.settings import Noise
 from cssim.core.bounds import Count
 from cssim.core.errors import DesignWarning, InputError
+from cssim.core.problem import Candidates, Problem
 from cssim.core.registry import register, registered
 from cssim.core.validation import Array, as_labels, make_rng
 from cssim.sensing.base import PreparedDesigner
@@ -94,6 +95,8 @@ class TaskTrained(PreparedDesigner):
     array([[0., 0., 0., 0., 1., 0.]])
     """
 
+    is_iterative = True
+    needs_decoder = False
     needs_context: ClassVar[bool] = True
     makes_patterns: ClassVar[bool] = True
 
@@ -113,6 +116,11 @@ class TaskTrained(PreparedDesigner):
         self.noise = noise
         self.shape = shape
         self.random_state = random_state
+
+    @classmethod
+    def candidates(cls, problem: Problem) -> Candidates:
+        """Suit every task that it has a loss for."""
+        return [{}] if problem.task in get_args(TaskName) else []
 
     def check(self, N: int, labels: ArrayLike | None = None) -> None:
         """Refuse, without fitting, a task, hardware or noise that cannot work on these signals."""

@@ -9,6 +9,7 @@ from scipy.linalg import get_blas_funcs
 
 from cssim.core.bounds import Count, NonNegative, Whole, checked
 from cssim.core.memory import require_memory
+from cssim.core.problem import Candidates, Problem
 from cssim.core.registry import register
 from cssim.core.validation import Array
 from cssim.reconstruction.sparse._support_kernels import ROUNDING, ZERO, Block, new_fit
@@ -86,6 +87,11 @@ class OMPSolver(GreedySolver):
     """
 
     function = omp
+
+    @classmethod
+    def candidates(cls, problem: Problem) -> Candidates:
+        """Suit signals that have a dictionary."""
+        return [{}] if problem.has_dictionary else []
 
 
 def _on_matrix(matrix: DenseMatrix, block: Block, correlations: Array, limits: Limits) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cssim.core.bounds import Count, NonNegative, Share, checked
+from cssim.core.problem import Candidates, Problem
 from cssim.core.registry import register
 from cssim.core.validation import Array
 from cssim.reconstruction.sparse.batch import SparseResult
@@ -102,6 +103,11 @@ class LassoSolver(L1Solver):
     """
 
     penalty: NonNegative | None = None
+
+    @classmethod
+    def candidates(cls, problem: Problem) -> Candidates:
+        """Suit signals that have a dictionary."""
+        return [{}] if problem.has_dictionary else []
 
     def regularise(self, A: PreparedMatrix, ridge: Array) -> PreparedMatrix:
         """Keep the meaning of a given penalty, but make no atom almost free by `normalize`."""
