@@ -30,7 +30,9 @@ from cssim.study.scenario.catalogue import load_catalogue
 from cssim.study.scenario.shipped import shipped
 
 ROOT = Path(__file__).parents[1]
-PAGES = [*ROOT.glob("*.md"), *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = sorted(
+    page for folder in (".", "docs", "docs/benchmarks") for page in (ROOT / folder).glob("*.md")
+)
 RELEASE = "eeda5f7"
 RELEASED_NAMES = """choosing-a-design command-line dictionaries first-study images manifolds matlab
 plug-ins python-api scenarios sparse-recovery your-own-data"""

@@ -67,10 +67,13 @@ def test_tests_and_benchmarks_import_only_what_is_declared():
     needed = declared("options", "install_requires")
     for_tests = needed | declared("options.extras_require", "test")
     for_benchmarks = needed | declared("options.extras_require", "benchmarks")
-    assert imported_distributions("tests", "docs") <= for_tests
+    for_docs = needed | declared("options.extras_require", "docs")
+    assert imported_distributions("tests") <= for_tests
+    assert imported_distributions("docs") <= for_docs
     assert imported_distributions("benchmarks") <= for_benchmarks
 
 
 def test_every_dependency_has_a_lowest_version():
-    for lines in SETUP["options"]["install_requires"], SETUP["options.extras_require"]["cluster"]:
+    extras = SETUP["options.extras_require"]
+    for lines in SETUP["options"]["install_requires"], extras["cluster"], extras["docs"]:
         assert all(re.fullmatch(r"[a-z0-9.-]+>=[0-9.]+", line) for line in lines.split())

@@ -15,7 +15,6 @@ SIDEBAR = {
         "sparse-recovery",
         "images",
         "exporting-patterns",
-        "clusters",
         "plug-ins",
     ],
     "Reference": ["scenarios", "reference", "command-line", "python-api"],
