@@ -25,7 +25,7 @@ def add_estimates(
             if probability == 0:
                 continue
             for j in range(q):
-                total = 0.0
+                total = readings.dtype.type(0)
                 for m in range(width):
                     total += analysis[k, j, m] * readings[i, m]
                 latent[j] = probability * total

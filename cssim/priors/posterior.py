@@ -18,7 +18,7 @@ from scipy.linalg import solve_triangular
 from cssim.core.forking import cached_property
 from cssim.core.linalg import product, squared_norms
 from cssim.core.parallel import blocks, thread_map
-from cssim.core.validation import Array
+from cssim.core.validation import Array, read_only
 from cssim.priors._kernels import add_estimates
 from cssim.priors.frame import Frame
 from cssim.priors.mixture import Mixture
@@ -27,6 +27,11 @@ from cssim.priors.mixture import Mixture
 _NEGLIGIBLE = 1e-3
 #: The relative error to expect in a measurement that was computed in double precision.
 _ROUNDING = 1e-15
+#: A log likelihood is a difference of terms as large as the whitened measurements' energy. Up to
+#: this mean energy, single precision gives it to about 0.01, and is twice as fast.
+_SINGLE_PRECISION_ENERGY = 1e5
+#: Measurements with more energy than this could overflow in single precision.
+_HUGE_ENERGY = 1e30
 #: Signals are decoded this many at a time, so that their scores and estimates stay in the cache.
 BLOCK = 256
 
@@ -128,11 +133,13 @@ class MeasuredFrame:
         basis, triangle = np.linalg.qr(self.rows_outside.T)
         reachable = outside @ basis
         rest = np.sqrt(squared_norms(outside - reachable @ basis.T))
-        errors = [
-            np.column_stack([Z + C @ self.rows - inside, C @ triangle.T - reachable, rest])
-            for Z, C, _ in estimates
-        ]
-        return np.stack(errors)
+        d = inside.shape[1]
+        errors = np.empty((len(estimates), len(X), d + len(triangle) + 1))
+        for error, (Z, C, _) in zip(errors, estimates, strict=True):
+            error[:, :d] = Z + C @ self.rows - inside
+            error[:, d:-1] = C @ triangle.T - reachable
+            error[:, -1] = rest
+        return errors
 
 
 class Posterior:
@@ -154,12 +161,15 @@ class Posterior:
         q = min(r, m)
         self._centres = product(mixture.means, self._matrix.T)
         self._log_peaks = -squared_norms(self._centres) / 2
+        energy = -2 * mixture.weights @ self._log_peaks + (self._matrix**2 @ mixture.spread).sum()
+        self._dtype = np.float32 if energy < _SINGLE_PRECISION_ENERGY else np.float64
         # For a reading y with a 1 appended, `analysis[k] @ y` are q numbers. Their squares add up
         # to the part of |y - A m_k|^2 that the factors explain, and times `lift[k]` they are c.
-        self._analysis = np.empty((K, q, m + 1))
+        self._analysis = np.empty((K, q, m + 1), self._dtype)
         self._lift = np.empty((K, q, r), np.float32)
         if q:
             thread_map(self._factorise, blocks(K, 1 + 2**20 // (r * d)))
+        self._linear_terms = np.column_stack([self._centres, self._log_peaks]).astype(self._dtype)
 
     def _whiten_against_floor(self) -> None:
         measured = self.measured
@@ -197,9 +207,12 @@ class Posterior:
         self._log_peaks[part] += np.log(np.einsum("kii->ki", inverse_root)).sum(axis=1)
 
     @cached_property
-    def _synthesis(self) -> Array:
-        """The (K, q, d) steps from a component's mean for each of the numbers of `_analysis`."""
-        return self._lift @ self.mixture.factors
+    def _steps(self) -> tuple[Array, Array]:
+        """Two arrays for which ``first[k] @ y @ second[k]`` is the step from mean k, ``W_k' c``."""
+        _, q, r = self._lift.shape
+        if q < r:  # Combining the factors now makes every signal's sum shorter.
+            return self._analysis, self._lift @ self.mixture.factors
+        return self._lift.mT @ self._analysis, self.mixture.factors
 
     def _readings(self, Y: Array) -> Array:
         """Return the whitened measurements, with a column of ones appended."""
@@ -208,36 +221,36 @@ class Posterior:
     def _log_likelihoods(self, readings: Array) -> tuple[Array, Array]:
         """Return the (K, n) log likelihoods less each signal's largest, and the (n,) largest."""
         half_squares = (squared_norms(readings) - 1) / 2
-        readings = np.ascontiguousarray(readings.T)
+        dtype = self._dtype if half_squares.max() < _HUGE_ENERGY else np.float64
+        readings = np.ascontiguousarray(readings.T, dtype)
         K, q, width = self._analysis.shape
         n = len(half_squares)
-        scores = np.column_stack([self._centres, self._log_peaks]) @ readings
+        scores = self._linear_terms @ readings
         if q:
-            for part in blocks(K, 1 + 2**16 // (q * n)):  # Each product stays in the cache.
+            for part in blocks(K, 1 + 2**17 // (q * n)):  # Each product stays in the cache.
                 explained = (self._analysis[part].reshape(-1, width) @ readings).reshape(-1, q, n)
                 scores[part] += np.einsum("kqn,kqn->kn", explained, explained) / 2
         largest = scores.max(axis=0)
         scores -= largest
         return scores, largest - half_squares - self._log_volume
 
-    def _probabilities(self, scores: Array, temperature: float, negligible: float) -> Array:
+    def _probabilities(self, scores: Array, temperature: float) -> Array:
         """Return the (K, n) probabilities of the components, from their `_log_likelihoods`."""
-        # Below -50, products of the probabilities could be subnormal numbers, which are very slow.
-        probabilities = np.maximum(scores / temperature, -50).astype(np.float32)
-        np.exp(probabilities, out=probabilities)
+        probabilities = _likelihoods(scores, temperature)
         probabilities *= self.mixture.weights.astype(np.float32)[:, None]
-        probabilities *= probabilities >= negligible * probabilities.max(axis=0)
+        probabilities *= probabilities >= _NEGLIGIBLE * probabilities.max(axis=0)
         probabilities /= probabilities.sum(axis=0)
         return probabilities
 
     def class_probabilities(self, Y: Array, n_classes: int, temperatures: Array) -> Array:
         """Return the (T, n, n_classes) probabilities of the classes, at each of T temperatures."""
-        membership = np.equal.outer(self.mixture.classes, np.arange(n_classes)).astype(np.float32)
+        membership = np.equal.outer(self.mixture.classes, np.arange(n_classes))
+        weights = (membership * self.mixture.weights[:, None]).astype(np.float32)
 
         def classify(Y: Array) -> Array:
             scores, _ = self._log_likelihoods(self._readings(Y))
-            each = [self._probabilities(scores, t, 0).T @ membership for t in temperatures]
-            return np.stack(each, axis=1)
+            each = np.stack([_likelihoods(scores, t).T @ weights for t in temperatures], axis=1)
+            return each / each.sum(axis=2, keepdims=True)
 
         return _in_blocks(classify, Y).swapaxes(0, 1)
 
@@ -249,30 +262,32 @@ class Posterior:
         """
         readings = self._readings(Y)
         scores, evidence = self._log_likelihoods(readings)
-        Z = self._mean_on_pieces(readings, self._probabilities(scores, temperature, _NEGLIGIBLE))
+        Z = self._mean_on_pieces(readings, self._probabilities(scores, temperature))
         residuals = readings[:, :-1] - Z @ self._matrix.T
         Z += residuals @ self._gain_to_axes
         return Estimate(Z, residuals @ self._gain_to_rows, evidence)
 
     def _mean_on_pieces(self, readings: Array, probabilities: Array) -> Array:
         """Return the (n, d) mean of ``m_k + W_k' c``."""
-        means = self.mixture.means
-        Z = add_estimates(readings, probabilities, self._analysis, means, self._synthesis)
-        return Z.astype(float)
+        analysis, synthesis = map(read_only, self._steps)
+        means = read_only(self.mixture.means)
+        readings = readings.astype(self._dtype, copy=False)
+        return add_estimates(readings, probabilities, analysis, means, synthesis).astype(float)
 
     def expected_errors(self, Y: Array, temperature: float = 1.0) -> Array:
         """Return the (n,) expected squared distances of the signals from their `estimate`."""
         within = self._errors_within_components
+        analysis, synthesis = self._steps
 
         def add_up(Y: Array) -> Array:
             readings = self._readings(Y)
             scores, _ = self._log_likelihoods(readings)
-            probabilities = self._probabilities(scores, temperature, _NEGLIGIBLE)
+            probabilities = self._probabilities(scores, temperature)
             centre = self._mean_on_pieces(readings, probabilities)
             errors = within @ probabilities
             for k in np.flatnonzero(probabilities.any(axis=1)):
                 rows = np.flatnonzero(probabilities[k])
-                steps = readings[rows] @ self._analysis[k].T @ self._synthesis[k]
+                steps = readings[rows] @ analysis[k].T @ synthesis[k]
                 apart = self._unseen_squares(self.mixture.means[k] + steps - centre[rows])
                 errors[rows] += probabilities[k, rows] * apart
             return errors
@@ -307,6 +322,13 @@ class Posterior:
         inside = self._gain_to_axes + self._gain_to_rows @ self.measured.rows
         outside = self._gain_to_rows @ self.measured.rows_outside
         return inside, np.transpose(np.linalg.qr(outside.T, mode="r"))
+
+
+def _likelihoods(scores: Array, temperature: float) -> Array:
+    """Return ``exp(scores / temperature)`` in single precision, for scores of at most 0."""
+    # Below -50, products of the likelihoods could be subnormal numbers, which are very slow.
+    exponents = np.maximum(scores / float(temperature), -50).astype(np.float32, copy=False)
+    return np.exp(exponents, out=exponents)
 
 
 def _in_blocks(function: Callable[[Array], Array], Y: Array) -> Array:

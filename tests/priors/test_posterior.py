@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -98,3 +100,27 @@ def test_evidence_compares_mixtures_as_their_densities_do():
             densities.append(seen.logpdf(Y))
         constants.append(Posterior(measured, mixture).estimate(Y).evidence - np.max(densities, 0))
     assert np.ptp(constants) < 1e-4
+
+
+@pytest.mark.parametrize("thinning", [1e-2, 1e-4, 1e-6, 1e-9])
+def test_thin_components_keep_their_probabilities(thinning):
+    """As the floor shrinks, the likelihoods need more digits than single precision has."""
+    rng = np.random.default_rng(2)
+    frame, mixture = random_model(rng, 5)
+    frame = replace(frame, outside=thinning * frame.outside)
+    mixture = replace(mixture, floor=thinning * mixture.floor)
+    Phi = rng.standard_normal((4, N))
+    Y = (frame.mean + 2 * rng.standard_normal((50, D)) @ frame.axes) @ Phi.T
+    p = textbook(frame, mixture, Phi, 0.0, Y)[0]
+    posterior = Posterior(MeasuredFrame(frame, RowSpace(Phi, is_noisy=False)), mixture)
+    assert posterior.class_probabilities(Y, 3, [1.0])[0, :, 0] == pytest.approx(p[0], abs=0.005)
+
+
+def test_huge_measurements_do_not_overflow():
+    rng = np.random.default_rng(3)
+    frame, mixture = random_model(rng, 2)
+    Phi = rng.standard_normal((4, N))
+    Y = 1e22 * rng.standard_normal((5, 4))
+    p = textbook(frame, mixture, Phi, 0.0, Y)[0]
+    posterior = Posterior(MeasuredFrame(frame, RowSpace(Phi, is_noisy=False)), mixture)
+    assert posterior.class_probabilities(Y, 3, [1.0])[0, :, 0] == pytest.approx(p[0])
