@@ -22,8 +22,6 @@ extensions = [
 
 # Links to headings work as they do in the repository, and one that leads nowhere is a warning.
 myst_heading_anchors = 4
-# Quotes and dashes stay as typed, since many belong to commands.
-smartquotes = False
 highlight_language = "text"
 
 # A name in single backticks becomes a link if it is public, and is code otherwise.
@@ -34,10 +32,14 @@ autodoc_typehints = "none"
 napoleon_google_docstring = False
 napoleon_use_ivar = True
 napoleon_use_rtype = False
+# Without this, `components_` would lose its underscore.
+strip_signature_backslash = True
 toc_object_entries_show_parents = "hide"
 
 html_theme = "furo"
 html_title = f"cssim {release}"
+# Lines of 100 characters then fit.
+html_theme_options = {"light_css_variables": {"code-font-size": "74%"}}
 html_show_copyright = False
 html_show_sphinx = False
 html_copy_source = False

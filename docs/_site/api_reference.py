@@ -25,7 +25,7 @@ PAGES = {
 }
 PUBLIC = {name: getattr(cssim, name) for name in sorted(cssim.__all__, key=str.lower)}
 #: scikit-learn adds these to each estimator's own class.
-ROUTING_METHODS = "set_fit_request, set_predict_request, set_score_request, set_transform_request"
+ROUTING_METHODS = [f"set_{method}_request" for method in ("fit", "predict", "score", "transform")]
 
 
 def write_pages(app: Sphinx) -> None:
@@ -43,15 +43,18 @@ def write_pages(app: Sphinx) -> None:
 
 
 def class_entry(name: str) -> str:
-    """Return a class's entry. It shows inherited methods only if no other entry has them."""
+    """Return a class's entry. It leaves out what the entry of a public base class explains."""
     ancestors = PUBLIC[name].__mro__[1:]
     public = [base.__name__ for base in ancestors if PUBLIC.get(base.__name__) is base]
     foreign = [base.__name__ for base in ancestors if not base.__module__.startswith("cssim.")]
+    explained = {member for base in public for member in dir(PUBLIC[base])}
+    # A designer that has a `fit` of its own takes other input.
+    left_out = sorted(explained - {"fit"}) + ROUTING_METHODS
     entry = (
         f".. autoclass:: {name}\n"
         "   :members:\n"
         f"   :inherited-members: {', '.join(public + foreign)}\n"
-        f"   :exclude-members: {ROUTING_METHODS}\n"
+        f"   :exclude-members: {', '.join(left_out)}\n"
     )
     if public:
         entry += f"\n   It also has the methods of `{public[0]}`.\n"

@@ -1,5 +1,6 @@
 """The gallery: a link to a shipped scenario becomes its YAML, its verdict and its figure."""
 
+import logging
 import re
 from pathlib import Path
 
@@ -30,7 +31,7 @@ def study(app: Sphinx, scenario: Path) -> str:
         raise ExtensionError(f"the gallery's study {name} failed: {results.failures}")
 
     picture = f"generated/{name}.png"
-    figure = results.plot()
+    figure = results.plot(next(iter(results.targets)))
     figure.savefig(app.srcdir / picture, dpi=DOTS_PER_INCH)
     pyplot.close(figure)
 
@@ -45,4 +46,6 @@ def study(app: Sphinx, scenario: Path) -> str:
 def setup(app: Sphinx) -> None:
     """Connect to Sphinx."""
     pyplot.switch_backend("agg")
+    # The theme turns on all logging, and the studies' progress would bury Sphinx's warnings.
+    logging.getLogger("cssim").setLevel(logging.WARNING)
     app.connect("source-read", run_studies)

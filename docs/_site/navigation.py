@@ -17,7 +17,7 @@ SIDEBAR = {
         "exporting-patterns",
         "plug-ins",
     ],
-    "Reference": ["scenarios", "reference", "command-line", "python-api"],
+    "Reference": ["scenarios", "Keys and components <reference>", "command-line", "python-api"],
     "Evidence": ["methods", "papers", "benchmarks"],
     "Project": ["architecture", "generated/contributing", "generated/changelog"],
 }
