@@ -9,11 +9,13 @@ from cssim.core.bounds import Count, check
 from cssim.core.errors import InputError
 from cssim.core.progress import logger
 from cssim.files.write import AnyPath, as_path
+from cssim.study.execution.course import Course
 from cssim.study.execution.local import Local
 from cssim.study.execution.loop import Execution
 from cssim.study.execution.recording import finished_record, started_record
 from cssim.study.execution.remote import Cluster
 from cssim.study.planning.build import make_plan
+from cssim.study.planning.components import Workshop
 from cssim.study.planning.plan import Plan
 from cssim.study.planning.versions import code_version
 from cssim.study.report.write import check_folder, write_outputs
@@ -22,7 +24,7 @@ from cssim.study.scenario.shipped import locate
 from cssim.study.scenario.sweep import ScenarioLike, read_settings
 from cssim.study.storage.store import Store
 from cssim.study.trials.compiling import watch_compiler
-from cssim.study.trials.data import forget
+from cssim.study.trials.remembering import forget
 
 
 def run(
@@ -67,10 +69,14 @@ def run(
     return results
 
 
-def plan_study(scenario: ScenarioLike, overrides: Mapping[str, Any] | Iterable[str] = ()) -> Plan:
-    """Read and check a scenario, and build its components."""
+def plan_study(
+    scenario: ScenarioLike,
+    overrides: Mapping[str, Any] | Iterable[str] = (),
+    workshop: Workshop | None = None,
+) -> Plan:
+    """Read and check a scenario, and build those components that the `workshop` lacks."""
     watch_compiler()
-    plan = make_plan(read_settings(scenario, overrides))
+    plan = make_plan(read_settings(scenario, overrides), workshop or Workshop())
     if not isinstance(scenario, Mapping):
         plan.inputs.append(locate(scenario))
     for line in plan.signals[:5]:
@@ -92,10 +98,11 @@ def run_plan(plan: Plan, out: AnyPath | None, jobs: int | None, scheduler: str |
             _review_earlier_work(store)
             started = started_record(plan)
             number = store.put_run(started)
-            execution = Execution(plan, store, executor)
-            execution.run()
+            execution = Execution(store, executor)
+            course = Course(plan, execution)
+            course.run()
             executor.close()
-            record = finished_record(started, execution, time.perf_counter() - start)
+            record = finished_record(started, course, time.perf_counter() - start)
             failures = execution.failures.values()
             if not execution.summary.trials and all(failure.is_bad_input for failure in failures):
                 nothing = Results(number, record, {})

@@ -142,6 +142,10 @@ class Task(ABC):
     def check(self, model: SignalModel, designer: Any, noise: Noise) -> None:  # noqa: B027
         """Raise `InputError` if the model, the unfitted designer or the noise does not suit."""
 
+    def decoder_name(self, model: SignalModel) -> str:
+        """Return the name of the decoder, or "" if the task has no choice of one."""
+        return str(getattr(self, self.decoder_key)) if self.decoder_key else ""
+
     def learns(self, model: SignalModel) -> bool:
         """Return whether `learn` has anything to do."""
         return type(self).learn is not Task.learn

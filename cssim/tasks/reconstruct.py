@@ -10,7 +10,7 @@ from cssim.acquisition.settings import Noise
 from cssim.core.bounds import Positive, checked
 from cssim.core.errors import InputError
 from cssim.core.linalg import squared_norms
-from cssim.core.registry import register
+from cssim.core.registry import register, registered
 from cssim.core.validation import Array
 from cssim.reconstruction.base import LearningSolver, Prior, Recover, Solver
 from cssim.reconstruction.manifold_search import ManifoldSolver
@@ -47,6 +47,12 @@ class SolverTask(Task):
     @abstractmethod
     def solver_for(self, model: SignalModel) -> Solver:
         """Return the solver that was named, or else the default for this model."""
+
+    def decoder_name(self, model: SignalModel) -> str:
+        """Return the solver's kind."""
+        solver = type(self.solver_for(model))
+        kinds = {component: kind for kind, component in registered("solver").items()}
+        return kinds.get(solver, solver.__name__)
 
     def needs_matrix(self, model: SignalModel) -> bool:
         """Take an operator if the solver does."""

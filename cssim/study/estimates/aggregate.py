@@ -1,4 +1,4 @@
-"""From stored trials to a study's tables: estimates, paired comparisons, and the M needed."""
+"""From stored trials to a study's tables: estimates and paired comparisons."""
 
 import math
 from collections import defaultdict
@@ -10,7 +10,6 @@ import numpy as np
 
 from cssim.study.estimates import intervals
 from cssim.study.estimates.intervals import Interval
-from cssim.study.estimates.rows_needed import rows_needed
 from cssim.study.estimates.variance import Chunk
 from cssim.study.planning.plan import Point
 from cssim.study.storage.run_record import Row
@@ -46,7 +45,7 @@ class Summary:
                 self._estimates[key] = self._rows(point)._replace(n=n)
             elif metric is FRAMES:
                 rows = self.estimate(point, ROWS)
-                value, low, high = (_frames_per_row(point) * count for count in rows[:3])
+                value, low, high = (frames_per_row(point) * count for count in rows[:3])
                 self._estimates[key] = Interval(value, low, high, n)
             else:
                 chunks = partial(self._chunks, point, metric, n, _groups(point))
@@ -87,7 +86,7 @@ class Summary:
         for a, b in self._compared_points():
             place = {"sensing": a.label, "versus": b.label, "M": self.M(a), **columns(a)}
             for metric in _compared_metrics(a):
-                value, low, high, scored = self._difference(a, b, metric)
+                value, low, high, scored = self.difference(a, b, metric)
                 better = ""
                 if low > 0 or high < 0:
                     better = a.label if metric.higher_is_better == (value > 0) else b.label
@@ -96,34 +95,17 @@ class Summary:
                     rows.append(place | result | {"trials": scored, "better": better})
         return rows
 
-    def needed(self) -> list[Row]:
-        """Return the M that each design needs for each target."""
-        curves = defaultdict(list)
-        for point in self.trials:
-            curves[id(point.setting), point.label].append(point)
-        any_hardware = any(point.recipe.hardware is not None for point in self.trials)
-        rows = []
-        for points in curves.values():
-            first = points[0]
-            targets = first.setting.scenario.target or {}
-            for metric in first.recipe.metrics:
-                if metric.name not in targets:
-                    continue
-                estimates = [self.estimate(point, metric) for point in points]
-                if not any(estimate.n for estimate in estimates):
-                    continue
-                M, low, high = rows_needed(
-                    np.array([self.M(point) for point in points]),
-                    np.array([estimate[:3] for estimate in estimates]),
-                    targets[metric.name],
-                    metric.higher_is_better,
-                )
-                place = {"sensing": first.label, **columns(first), "metric": metric.name}
-                result = {"target": targets[metric.name], "M": M, "low": low, "high": high}
-                if any_hardware:
-                    result["frames"] = M * _frames_per_row(first)
-                rows.append(place | result)
-        return rows
+    def difference(self, a: Point, b: Point, metric: Metric) -> Interval:
+        """Return a metric at one point less that at another, from the trials that they share."""
+        n = min(self.trials[a], self.trials[b])
+        groups = _common_groups(_groups(a), _groups(b))
+
+        def pairs() -> Iterator[tuple[Chunk, Chunk]]:
+            first = self._chunks(a, metric, n, groups)
+            second = self._chunks(b, metric, n, groups)
+            return zip(first, second, strict=True)
+
+        return intervals.difference(metric, pairs)
 
     def _compared_points(self) -> Iterator[tuple[Point, Point]]:
         """Yield the points to compare: two designs in one setting, at one M."""
@@ -143,17 +125,6 @@ class Summary:
         each = Chunk(np.array(counts, float), groups=np.arange(len(counts)))
         return intervals.exact(lambda: [each])
 
-    def _difference(self, a: Point, b: Point, metric: Metric) -> Interval:
-        n = min(self.trials[a], self.trials[b])
-        groups = _common_groups(_groups(a), _groups(b))
-
-        def pairs() -> Iterator[tuple[Chunk, Chunk]]:
-            first = self._chunks(a, metric, n, groups)
-            second = self._chunks(b, metric, n, groups)
-            return zip(first, second, strict=True)
-
-        return intervals.difference(metric, pairs)
-
     def _chunks(self, point: Point, metric: Metric, n: int, groups: Schedule) -> Iterator[Chunk]:
         """Read the first n trials of a point from the store."""
         for start in range(0, n, EPOCH):
@@ -171,7 +142,8 @@ def columns(point: Point) -> Row:
     return {f"sweep.{key}" if key in _TAKEN_NAMES else key: value for key, value in swept.items()}
 
 
-def _frames_per_row(point: Point) -> float:
+def frames_per_row(point: Point) -> float:
+    """Return the frames that one row takes, or NaN without hardware."""
     hardware = point.recipe.hardware
     return math.nan if hardware is None else float(hardware.frames_per_row)
 

@@ -7,7 +7,7 @@ import numpy as np
 from cssim.core.validation import Array
 
 #: A value this near to its target, relatively, meets it: 0.1 + 0.2 exceeds 0.3 only by rounding.
-_ROUNDING = 1e-9
+ROUNDING = 1e-9
 
 
 def rows_needed(
@@ -34,8 +34,8 @@ def rows_needed(
         whole interval passes, or infinity. They assume nothing between the values of M.
     """
     shortfall = target - curve if higher_is_better else curve - target
-    meets = shortfall <= _ROUNDING * abs(target)
-    misses = shortfall > _ROUNDING * abs(target)  # NaN neither meets nor misses.
+    meets = shortfall <= ROUNDING * abs(target)
+    misses = shortfall > ROUNDING * abs(target)  # NaN neither meets nor misses.
     first = _after_last(~meets[:, 0])
     first_sure = _after_last(~(meets[:, 1] & meets[:, 2]))
     first_possible = _after_last(misses[:, 1] & misses[:, 2])
@@ -64,5 +64,5 @@ def _crossing(rows: Array, values: Array, target: float, higher_is_better: bool)
     if not higher_is_better and levels.min() > 0:  # Errors fall geometrically with M.
         levels = np.log(levels)
     before, after, goal = levels
-    M = math.ceil(rows[0] + (goal - before) / (after - before) * (rows[1] - rows[0]) - _ROUNDING)
+    M = math.ceil(rows[0] + (goal - before) / (after - before) * (rows[1] - rows[0]) - ROUNDING)
     return min(max(M, rows[0] + 1), rows[1])

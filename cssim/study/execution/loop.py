@@ -1,4 +1,4 @@
-"""Doing what a plan asks for and the store lacks: priors, designs, trials, and then pictures."""
+"""Doing what some points need and the store lacks: priors, designs, trials, and then pictures."""
 
 import itertools
 from collections import defaultdict
@@ -7,14 +7,12 @@ from contextlib import suppress
 from functools import cache, partial
 from typing import Any
 
-import numpy as np
-
 from cssim.core.progress import logger
 from cssim.study.estimates.aggregate import Summary
 from cssim.study.execution.local import Local
 from cssim.study.execution.remote import Workers
 from cssim.study.execution.work import Work
-from cssim.study.planning.plan import Plan, Point, design_key
+from cssim.study.planning.plan import Point, design_key
 from cssim.study.storage.store import Store
 from cssim.study.trials.fit_job import Fit, Stored
 from cssim.study.trials.learn_job import Learn
@@ -24,12 +22,10 @@ from cssim.study.trials.score_job import Batch, Failure, Snapshot
 _WORKS_AT_ONCE = 5000
 #: The most trials that go into a point's pictures, such as a histogram.
 _PICTURE_TRIALS = 2000
-#: The first, the middle and the last setting of a sweep get pictures.
-_PICTURED_SETTINGS = 3
 
 
 class Execution:
-    """One run of a plan.
+    """The work of one run.
 
     Attributes
     ----------
@@ -45,8 +41,7 @@ class Execution:
         The number of trials that were not in the store.
     """
 
-    def __init__(self, plan: Plan, store: Store, executor: Local | Workers) -> None:
-        self.plan = plan
+    def __init__(self, store: Store, executor: Local | Workers) -> None:
         self.store = store
         self.executor = executor
         self.summary = Summary(store, {})
@@ -57,12 +52,12 @@ class Execution:
         # All batches hold the same object for one prior, so it is sent to a worker only once.
         self._prior = cache(store.arrays)
 
-    def run(self) -> None:
-        """Do all the work."""
-        self._learn_priors()
-        self._fit_designs()
+    def evaluate(self, points: list[Point]) -> None:
+        """Learn, fit and score all that some points need. Those that finish join `summary`."""
+        self._learn_priors(points)
+        self._fit_designs(points)
         trials = self.summary.trials
-        active = [point for point in self.plan.points if self._has_designs(point)]
+        active = [point for point in points if self._has_designs(point)]
         stage = 0
         while active:
             trials.update({point: point.checkpoints[stage] for point in active})
@@ -72,16 +67,15 @@ class Execution:
                     del trials[point]
             active = [p for p in active if p in trials and self._needs_more_trials(p, stage)]
             stage += 1
-        self._make_pictures()
 
     def _fail(self, points: list[Point], failure: Failure) -> None:
         for point in points:
             self.failures.setdefault(point.key, failure)
 
-    def _learn_priors(self) -> None:
+    def _learn_priors(self, points: list[Point]) -> None:
         """Learn each missing prior once, for all the points that share it."""
         users: dict[str, list[Point]] = defaultdict(list)
-        for point in self.plan.points:
+        for point in points:
             for key in point.priors:
                 if key not in self.store:
                     users[key].append(point)
@@ -100,14 +94,14 @@ class Execution:
             works.append(Work(point.source, make, partial(finish, key)))
         self.executor.run(works)
 
-    def _fit_designs(self) -> None:
+    def _fit_designs(self, points: list[Point]) -> None:
         """Fit each missing design once, for all the points that share it.
 
         One job makes a fit's matrices for all values of M, because they have work in common.
         """
         users: dict[str, dict[int | None, list[Point]]] = defaultdict(lambda: defaultdict(list))
         examples: dict[str, tuple[Point, int]] = {}  # A point and a draw that need each fit.
-        for point in self.plan.points:
+        for point in points:
             for draw, fit in enumerate(point.fits):
                 is_missing = design_key(fit, point.recipe.M) not in self.store
                 if is_missing and point.key not in self.failures:
@@ -132,7 +126,8 @@ class Execution:
                 return None
             point, draw = examples[fit]
             prior = next(iter(prior_of(fit).values()), None)
-            return Fit(point.recipe, draw, list(users[fit]), prior, partial(keep_at_once, fit))
+            key = fit if point.setting.is_searched and len(point.fits) == 1 else None
+            return Fit(point.recipe, draw, list(users[fit]), prior, partial(keep_at_once, fit), key)
 
         def finish(fit: str, results: Any) -> None:
             if isinstance(results, Failure):
@@ -222,9 +217,7 @@ class Execution:
         if len(point.checkpoints) == 1:
             return False
         scenario = point.setting.scenario
-        metrics = point.recipe.metrics
-        judged = [metric for metric in metrics if metric.name in (scenario.target or ())]
-        for metric in judged or metrics[:1]:
+        for metric in point.targets or point.recipe.metrics[:1]:
             if self.summary.is_precise(point, metric, scenario.trials.precision):
                 continue
             if stage + 1 < len(point.checkpoints):
@@ -233,10 +226,8 @@ class Execution:
             self.notes[point.key].append(note)
         return False
 
-    def _make_pictures(self) -> None:
-        settings = self.plan.settings
-        chosen = np.linspace(0, len(settings) - 1, _PICTURED_SETTINGS).round()
-        shown = {id(settings[int(index)]) for index in chosen}
+    def make_pictures(self, points: list[Point]) -> None:
+        """Make the pictures of some finished points."""
 
         def finish(point: Point, key: str, result: Any) -> None:
             if isinstance(result, Failure):
@@ -245,14 +236,13 @@ class Execution:
                 self.store.add_object(key, {}, result)
 
         works = {}
-        for point, n_trials in self.summary.trials.items():
-            if point.pictured and id(point.setting) in shown:
-                stop = min(n_trials, point.batch_size, _PICTURE_TRIALS)
-                key = f"{point.key}/pictures/{stop}"
-                self.pictures[point] = key
-                if key not in self.store:
-                    keep = partial(finish, point, key)
-                    works[key] = self._trial_work(Snapshot, point, 0, stop, keep)
+        for point in points:
+            stop = min(self.summary.trials[point], point.batch_size, _PICTURE_TRIALS)
+            key = f"{point.key}/pictures/{stop}"
+            self.pictures[point] = key
+            if key not in self.store:
+                keep = partial(finish, point, key)
+                works[key] = self._trial_work(Snapshot, point, 0, stop, keep)
         self.executor.run(works.values())
 
 

@@ -12,6 +12,9 @@ import numpy as np
 
 from cssim.acquisition.settings import Noise
 from cssim.study.estimates.aggregate import FRAMES, ROWS, columns
+from cssim.study.estimates.standings import needed_rows, standings
+from cssim.study.estimates.verdict import verdict
+from cssim.study.execution.course import Course
 from cssim.study.execution.loop import Execution
 from cssim.study.planning.plan import Plan, Point
 from cssim.study.planning.versions import code_version
@@ -44,9 +47,10 @@ def started_record(plan: Plan) -> StartedRun:
     )
 
 
-def finished_record(started: StartedRun, execution: Execution, seconds: float) -> RunRecord:
+def finished_record(started: StartedRun, course: Course, seconds: float) -> RunRecord:
     """Return the whole record of a run, with the results that the report needs."""
-    plan = execution.plan
+    plan = course.plan
+    execution = course.execution
     summary = execution.summary
     metrics = {metric.name: metric for point in plan.points for metric in point.recipe.metrics}
     metrics |= {FRAMES.name: FRAMES, ROWS.name: ROWS}
@@ -59,10 +63,11 @@ def finished_record(started: StartedRun, execution: Execution, seconds: float) -
         "swept": list(columns(plan.points[0])),
         "labels": list(dict.fromkeys(point.label for point in plan.points)),
         "metrics": [dataclasses.asdict(metrics[name]) for name in metrics if name in scored],
-        "points": [_point_record(execution, point) for point in plan.points],
+        "points": [_point_record(execution, point) for point in course.points],
         "table": table,
         "comparisons": summary.comparisons(),
-        "needed": summary.needed(),
+        "needed": needed_rows(standings(summary)),
+        "verdicts": [verdict(each, course.reserved_scores.get(each)) for each in course.contests],
         "boundaries": _boundaries(plan),
     }
 

@@ -1,8 +1,8 @@
 """Checking a study's points, and naming each by its content, before any work starts."""
 
 import math
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +16,8 @@ from cssim.core.memory import require_memory
 from cssim.files.read import source_files
 from cssim.study.planning.components import Built, Workshop, is_ours
 from cssim.study.planning.fingerprint import fingerprint
-from cssim.study.planning.plan import Plan, Point
-from cssim.study.planning.rows import rows_of
+from cssim.study.planning.plan import Plan, Point, Searched
+from cssim.study.planning.rows import has_own_size, rows_of
 from cssim.study.planning.sources import NUMBERS_AT_ONCE, blame, make_source
 from cssim.study.scenario.component_spec import Spec, transform
 from cssim.study.scenario.errors import Problems, gather, nearest
@@ -39,23 +39,26 @@ _DRAWS = 50
 _FITTED_DRAWS = 25
 #: A fast transform whose matrix would have more entries than this is applied as an operator.
 _LARGEST_MATRIX = 2**22
+#: Some devices and designs need several rows. A search tries up to this many for the fewest.
+_MOST_FIRST_ROWS = 64
 
 
-def make_plan(settings: list[Setting]) -> Plan:
+def make_plan(settings: list[Setting], workshop: Workshop) -> Plan:
     """Build the components of all settings, and refuse those that do not fit together."""
-    workshop = Workshop()
     groups = gather(*(partial(_setting_points, workshop, setting) for setting in settings))
-    points = [point for group in groups for point in group]
+    planned = [item for group in groups for item in group]
+    points = [item.first if isinstance(item, Searched) else item for item in planned]
+    searches = {item.first: item for item in planned if isinstance(item, Searched)}
     known = {metric.name for point in points for metric in point.recipe.metrics}
     for name in settings[0].scenario.target or ():
         if name not in known:
             message = f"the task has no metric {name!r}; {nearest(name, sorted(known))}"
             raise settings[0].problem("target", message)
     inputs = [file for path in workshop.files for file in source_files(path)]
-    return Plan(settings, points, inputs + (settings[0].scenario.plugins or []))
+    return Plan(settings, points, inputs + (settings[0].scenario.plugins or []), searches)
 
 
-def _setting_points(workshop: Workshop, setting: Setting) -> list[Point]:
+def _setting_points(workshop: Workshop, setting: Setting) -> list[Point | Searched]:
     scenario = setting.scenario
     noise_keys = vars(scenario.noise or Noise())
     parts = [scenario.signal, scenario.test, scenario.task, scenario.hardware, noise_keys]
@@ -67,6 +70,7 @@ def _setting_points(workshop: Workshop, setting: Setting) -> list[Point]:
         source=make_source(workshop, setting, signal, test, task),
         task=task.component,
         task_key=task.key,
+        goal_key=_goal_key(scenario.task, task),
         noise=Noise(**noise.component),
         hardware=hardware.component,
         hardware_key=hardware.key,
@@ -85,8 +89,17 @@ def _setting_points(workshop: Workshop, setting: Setting) -> list[Point]:
                 if signals is not None and signals.X.size:
                     model.check(signals.X)
     designs = zip(setting.entries, scenario.sensing, designers, strict=True)
-    groups = gather(*(partial(shared.points, *design) for design in designs))
+    groups = gather(*(partial(shared.plan, *design) for design in designs))
     return [point for group in groups for point in group]
+
+
+def _goal_key(spec: Spec, task: Built) -> str:
+    """Return the fingerprint of a task apart from its decoder."""
+    decoder_key = task.component.decoder_key
+    if spec.is_object or decoder_key is None:
+        return task.key
+    given = {name: value for name, value in spec.given.items() if name != decoder_key}
+    return fingerprint(replace(spec, given=given))
 
 
 @dataclass(frozen=True)
@@ -98,13 +111,38 @@ class _SharedBySetting:
     source: Source
     task: Task
     task_key: str
+    goal_key: str
     noise: Noise
     hardware: Hardware | None
     hardware_key: str
     sensor_key: str
     thread_safe: bool
 
-    def points(self, entry: DesignEntry, spec: Spec, design: Built) -> list[Point]:
+    def plan(self, entry: DesignEntry, spec: Spec, design: Built) -> list[Point] | list[Searched]:
+        """Return one design's points, or the means to make them as a search goes."""
+        points = partial(self._points, entry, spec, design)
+        if not self.setting.is_searched or has_own_size(design.component, spec, entry.delta):
+            return points(self.setting.rows)
+        refusals = []
+
+        @cache
+        def point_at(M: int) -> Point | None:
+            try:
+                return points([M])[0]
+            except InputError as error:
+                refusals.append(error)
+                return None
+
+        model = self.source.model
+        most = self.hardware.most_rows(model.shape) if self.hardware else model.n_features
+        first = next(filter(None, map(point_at, range(1, _MOST_FIRST_ROWS + 1))), None)
+        if first is None:
+            raise refusals[0]
+        return [Searched(first, min(most, model.n_features), point_at)]
+
+    def _points(
+        self, entry: DesignEntry, spec: Spec, design: Built, measurements: list[int]
+    ) -> list[Point]:
         """Return one design's points, one for each M."""
         scenario = self.setting.scenario
         source = self.source
@@ -113,7 +151,7 @@ class _SharedBySetting:
         can_draw = designer.is_random or hasattr(designer, "draw")
         is_drawn = can_draw and not designer.is_learned and entry.delta is None
         try:
-            rows = rows_of(designer, spec, entry.delta, self.setting.rows, source.model.n_features)
+            rows = rows_of(designer, spec, entry.delta, measurements, source.model.n_features)
             matrix_free = [is_drawn and self._is_matrix_free(designer, M) for M in rows]
             self._check_hardware(designer, rows)
             self._check_designer(designer, rows, matrix_free[-1])
@@ -222,7 +260,8 @@ class _SharedBySetting:
         elif getattr(designer, "random_state", 0) is None:
             inputs += [self.source.seed]
         if designer.needs_context:
-            inputs += [self.source.key, self.task_key, self.sensor_key]
+            task_key = self.task_key if designer.needs_decoder else self.goal_key
+            inputs += [self.source.key, task_key, self.sensor_key]
         elif self.hardware:
             inputs += [self.hardware_key, self.source.model.shape]
         return fingerprint(*inputs)
@@ -260,7 +299,7 @@ def _default_trials(source: Source) -> int:
     """Return the usual number of trials, or whole rounds of the task's own test cases."""
     if source.cases is None:
         return _TRIALS
-    one_round = len(source.cases) * source.repeats
+    one_round = len(source.held_out(0)) * source.repeats
     return one_round * math.ceil(_TRIALS_ON_OWN_TESTS / one_round)
 
 

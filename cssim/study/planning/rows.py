@@ -9,6 +9,12 @@ from cssim.study.scenario.component_spec import Spec
 _CHOOSES_ROWS = ("delta", "mu", "estimator")
 
 
+def has_own_size(designer: Any, spec: Spec, delta: float | None) -> bool:
+    """Return whether a design's M is settled, so that a search leaves it as it is."""
+    is_sized = delta or spec.given.get("n_components")
+    return bool(is_sized) or "n_components" not in designer.get_params(deep=False)
+
+
 def rows_of(
     designer: Any, spec: Spec, delta: float | None, measurements: list[int], N: int
 ) -> list[int | None]:

@@ -51,10 +51,13 @@ def make_source(
         for key, each in (signal, test)
     ]
     sizes = n_train, scenario.repeats, scenario.seed
-    key = fingerprint(signal.key, test.key, contents, cases, sizes)
-    source = workshop.once(key, lambda: Source(key, model, test_model, *sizes, cases))
+    reserve = scenario.reserve or 0.0
+    key = fingerprint(signal.key, test.key, contents, cases, sizes, reserve)
+    source = workshop.once(key, partial(Source, key, model, test_model, *sizes, cases, reserve))
     with blame(setting, "train"):
         _check_held_out(source, task.component)
+    with blame(setting, "reserve"):
+        _check_reserve(source, task.component)
     return source
 
 
@@ -82,9 +85,19 @@ def _training_size(model: SignalModel, asked: int | None, is_split: bool) -> int
 def _check_held_out(source: Source, task: Task) -> None:
     if source.pool is None:
         return
-    left = min(len(source.held_out(repeat)) for repeat in range(source.repeats))
+    left = min(len(source.new_signals(repeat)) for repeat in range(source.repeats))
     if left < (2 if task.uses_pairs else 1):
         raise InputError(
             f"{source.n_train:,} training signals leave {left} of {len(source.pool):,} to test, "
             "as no copy of them may be tested: lower train, or give other signals under test"
+        )
+
+
+def _check_reserve(source: Source, task: Task) -> None:
+    if source.pool is None or not source.reserve:
+        return
+    if min(map(len, source.test_parts(0))) < (2 if task.uses_pairs else 1):
+        raise InputError(
+            f"{len(source.new_signals(0)):,} test signals are too few to reserve a share of "
+            f"{source.reserve:g}: lower train, or leave out reserve"
         )

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from cssim.acquisition.hardware.base import Hardware
 from cssim.acquisition.settings import Noise
@@ -95,8 +95,9 @@ class Scenario:
         smaller set; of a recording, every window of its earlier stretch.
     sensing : list of designers
         The designs to compare.
-    measurements : list of int, or range, optional
-        The values of M. Without it, each design chooses its own.
+    measurements : list of int, range, "auto" or "race", optional
+        The values of M. ``auto`` searches for the M at which each design meets the target, and
+        ``race`` also drops the designs that cannot win. Without it, each design chooses its own.
     task : task
         What is done with the measurements, and scored.
     hardware : hardware, optional
@@ -115,6 +116,9 @@ class Scenario:
         Training sets that a learned design is fitted on.
     target : dict
         Metrics, each with a value to reach; the M that each design needs is reported.
+    reserve : float, optional
+        The share of the test signals that is kept out of the study. The winner alone is scored on
+        them, and saved with its decoder.
     compare : list of pairs of labels, optional
         Designs to compare trial by trial; by default the first with each other.
     pictures : list of int, optional
@@ -130,7 +134,7 @@ class Scenario:
     test: SignalModel | None = None
     train: Count | None = None
     sensing: list[Designer]
-    measurements: list[Count] | Range | None = None
+    measurements: list[Count] | Range | Literal["auto", "race"] | None = None
     task: Task
     hardware: Hardware | None = None
     noise: Noise | None = None
@@ -139,6 +143,7 @@ class Scenario:
     draws: Matrices | None = None
     repeats: Matrices = 1
     target: dict[str, Finite] | None = None
+    reserve: Share | None = None
     compare: list[tuple[str, str]] | None = None
     pictures: list[Count] | None = None
     plugins: list[Path] | None = None

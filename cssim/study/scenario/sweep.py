@@ -25,7 +25,7 @@ ScenarioLike = str | os.PathLike[str] | Mapping[str, Any]
 
 _NEVER_SWEPT = {
     *("name", "description", "measurements", "sweep"),
-    *("target", "compare", "pictures", "plugins"),
+    *("target", "reserve", "compare", "pictures", "plugins"),
 }
 
 
@@ -40,7 +40,7 @@ class Setting:
     entries : list of DesignEntry
         One for each design.
     rows : list of int
-        The values of M, ascending; empty if the designs choose their own.
+        The values of M, ascending; empty if they are searched for, or the designs choose their own.
     swept, sweep : dict
         For each swept key, its value here and all its values.
     places : dict of str to Node
@@ -53,6 +53,11 @@ class Setting:
     swept: dict[str, Any] = field(default_factory=dict)
     sweep: dict[str, list[Any]] = field(default_factory=dict)
     places: dict[str, Node] = field(default_factory=dict)
+
+    @property
+    def is_searched(self) -> bool:
+        """Whether the values of M are searched for."""
+        return isinstance(self.scenario.measurements, str)
 
     def problem(self, key: str, message: str) -> Problems:
         """Return an error at a top-level key."""
@@ -199,6 +204,15 @@ def _check(reader: Reader, root: Node) -> Setting:
                 fields["compare"], "compare", f"no design {label!r}; {nearest(label, labels)}"
             )
     rows = scenario.measurements
+    for key in ("measurements", "reserve"):
+        if isinstance(getattr(scenario, key), str | float) and not scenario.target:
+            message = f"{fields[key].text} needs a target: add one, such as target: {{nmse: 0.01}}"
+            raise problem(fields[key], key, message)
+    if scenario.reserve and scenario.repeats > 1:
+        message = "repeats would train on the reserved signals: leave out one of the two"
+        raise problem(fields["reserve"], "reserve", message)
+    if isinstance(rows, str):
+        return Setting(scenario, entries, [], places=fields)
     rows = rows.values() if isinstance(rows, Range) else rows
     if rows is not None and not (rows and all(isinstance(M, int) and M > 0 for M in rows)):
         raise problem(fields["measurements"], "measurements", "expected whole numbers from 1 up")

@@ -97,6 +97,8 @@ class Verdict(TypedDict):
     swept : dict
         The value of each swept key for that design, those that choose its decoder included.
     M : int
+    score : dict or None
+        The ``value``, ``low``, ``high`` and ``n`` of its metric on the reserved signals, if any.
     """
 
     sentence: str
@@ -107,6 +109,7 @@ class Verdict(TypedDict):
     sensing: str
     swept: Row
     M: int
+    score: NotRequired[dict[str, float] | None]
 
 
 class StartedRun(TypedDict):

@@ -5,58 +5,25 @@ meet the same trials, and more trials extend a study without changing it.
 """
 
 import copy
-from collections import OrderedDict
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import wraps
-from typing import Any, TypeVar, cast
+from typing import Any
 
 import numpy as np
 
 from cssim.acquisition.acquisition import signal_power
 from cssim.core.errors import InputError
-from cssim.core.forking import ForkSafeLock
 from cssim.core.validation import Array, as_rows
 from cssim.signals.base import Samples, SignalModel
 from cssim.signals.spare import shuffle_with_copies, signal_digests
-from cssim.study.trials.seeds import BLOCK, Stream, block_size, generator, join_blocks
-
-Method = TypeVar("Method", bound=Callable[..., Any])
-_caches: list[tuple[Any, OrderedDict[Any, Any]]] = []
-
-
-def _remember_last(size: int) -> Callable[[Method], Method]:
-    """Keep the last few results of a method of `Source`, shared by all copies of that source.
-
-    Unlike ``lru_cache``, this drops an old result before it computes a new one, which halves the
-    peak memory, and two threads never compute the same result.
-    """
-    lock = ForkSafeLock()
-    kept: OrderedDict[Any, Any] = OrderedDict()
-    _caches.append((lock, kept))
-
-    def decorate(method: Method) -> Method:
-        @wraps(method)
-        def cached(source: "Source", *arguments: Any) -> Any:
-            key = (source.key, *arguments)
-            with lock:
-                if key not in kept:
-                    while len(kept) >= size:
-                        kept.popitem(last=False)
-                    kept[key] = method(source, *arguments)
-                kept.move_to_end(key)
-                return kept[key]
-
-        return cast(Method, cached)
-
-    return decorate
-
-
-def forget() -> None:
-    """Free the signals that were kept for the next batch."""
-    for lock, kept in _caches:
-        with lock:
-            kept.clear()
+from cssim.study.trials.remembering import remember_last
+from cssim.study.trials.seeds import (
+    BLOCK,
+    Stream,
+    block_size,
+    generator,
+    join_blocks,
+    reserved_seed,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +41,10 @@ class Source:
         Trial t belongs to training set ``t % repeats``.
     cases : list of ndarray, or None
         The task's own test cases, such as whole pictures, which take the place of test signals.
+    reserve : float
+        The share of the test signals that the study leaves alone.
+    is_reserved : bool
+        Whether the trials use those signals, and not the others.
     """
 
     key: str
@@ -83,6 +54,13 @@ class Source:
     repeats: int
     seed: int
     cases: list[Array] | None = None
+    reserve: float = 0.0
+    is_reserved: bool = False
+
+    @property
+    def trial_seed(self) -> int:
+        """The seed of the test signals and their noise."""
+        return reserved_seed(self.seed) if self.is_reserved else self.seed
 
     @property
     def pool(self) -> Samples | None:
@@ -99,7 +77,7 @@ class Source:
         separate = self.test_model or self.cases or self.model.test_population
         return self.model.population is not None and not separate
 
-    @_remember_last(4)
+    @remember_last(4)
     def train(self, repeat: int) -> Samples:
         """Return one training set."""
         rng = generator(self.seed, Stream.TRAIN, repeat)
@@ -115,17 +93,17 @@ class Source:
             order = rng.permutation(earlier)
         return population[np.sort(order[: self.n_train])]
 
-    @_remember_last(64)
+    @remember_last(64)
     def offset(self, repeat: int) -> complex:
         """Return the level about which a training set's power is taken."""
         return self.model.offset_of(self.train(repeat).X)
 
-    @_remember_last(64)
+    @remember_last(64)
     def power(self, repeat: int) -> float:
         """Return the power of a training set, which sets the noise of all its sensors."""
         return signal_power(self.train(repeat).X, self.offset(repeat))
 
-    @_remember_last(4)
+    @remember_last(4)
     def trained_model(self, repeat: int) -> SignalModel:
         """Return the model, with any dictionary that had seen test signals learned again."""
         dictionary = getattr(self.model, "dictionary", None)
@@ -139,13 +117,42 @@ class Source:
         """Return whether a dictionary or a fitted design has seen any of the test signals."""
         if self.pool is None or self.cases is not None or not hasattr(learner, "has_seen"):
             return False
-        held_out = self.held_out(repeat)
-        seen = self.pool.X[held_out[learner.has_seen(self.pool.X)[held_out]]]
+        new = self.new_signals(repeat)
+        seen = self.pool.X[new[learner.has_seen(self.pool.X)[new]]]
         # A blank signal occurs in any data set, and gives nothing away.
         return bool(np.any(seen != seen[:, :1]))
 
-    @_remember_last(64)
     def held_out(self, repeat: int) -> Array:
+        """Return the indices in `pool` of the signals that the trials use."""
+        return (
+            self.test_parts(repeat)[self.is_reserved] if self.reserve else self.new_signals(repeat)
+        )
+
+    @remember_last(4)
+    def test_parts(self, repeat: int) -> tuple[Array, Array]:
+        """Split `new_signals` into those of the study and the reserved ones.
+
+        The two parts share no copies of a signal. Of a recording the last stretch is reserved,
+        and no window of the study reaches into it.
+        """
+        assert self.pool is not None
+        new = self.new_signals(repeat)
+        n_reserved = max(1, round(self.reserve * len(new)))
+        digests = new if self.cases is not None else self._pool_digests()[new]
+        if self.pool.starts is None:
+            order = shuffle_with_copies(digests, generator(self.seed, Stream.RESERVE))
+            is_open = np.ones(len(new), bool)
+        else:
+            starts = self.pool.starts[new]
+            order = np.argsort(-starts)
+            is_open = starts + self.model.n_features <= starts[order[n_reserved - 1]]
+        is_open[order[:n_reserved]] = False
+        is_reserved = np.zeros(len(new), bool)
+        is_reserved[order[:n_reserved]] = True
+        return new[is_open], new[is_reserved & ~np.isin(digests, digests[is_open])]
+
+    @remember_last(64)
+    def new_signals(self, repeat: int) -> Array:
         """Return the indices in `pool` of the signals that repeat no part of a training signal."""
         if self.cases is not None:
             return np.arange(len(self.cases))
@@ -156,7 +163,7 @@ class Source:
             is_new &= self.pool.starts >= train.starts.max() + self.model.n_features
         return np.flatnonzero(is_new)
 
-    @_remember_last(16)
+    @remember_last(16)
     def items(self, start: int, stop: int, pairs: bool) -> Array | None:
         """Return the (n, 1) or (n, 2) indices in `pool` that some trials use; None if endless."""
         if self.pool is None:
@@ -181,7 +188,7 @@ class Source:
             return self.pool.starts[items] // self.model.n_features
         return self._first_copies()[items]
 
-    @_remember_last(1)
+    @remember_last(1)
     def test(self, start: int, stop: int, pairs: bool) -> list[Samples]:
         """Return the signals of some trials and, if `pairs`, the other ends of their secants."""
         items = self.items(start, stop, pairs)
@@ -197,12 +204,12 @@ class Source:
             return []
         return [self.cases[item] for item in self.items(start, stop, False)[:, 0]]  # type: ignore[index]
 
-    @_remember_last(4)
+    @remember_last(4)
     def _pool_digests(self) -> Array:
         assert self.pool is not None
         return signal_digests(self.pool.X, like=self.pool.X)
 
-    @_remember_last(4)
+    @remember_last(4)
     def _first_copies(self) -> Array:
         _, first, group = np.unique(self._pool_digests(), return_index=True, return_inverse=True)
         return first[group]
@@ -214,7 +221,7 @@ class Source:
         passes = -(-BLOCK // n)
 
         def block(index: int) -> Array:
-            rng = generator(self.seed, Stream.ORDER, repeat, index)
+            rng = generator(self.trial_seed, Stream.ORDER, repeat, index)
             first = rng.permuted(np.tile(np.arange(n), (passes, 1)), axis=1).ravel()
             if not pairs:
                 return first[:, None]
@@ -229,7 +236,7 @@ class Source:
         size = block_size(model.n_features)
         parts = []
         for index in range(start // size, -(-stop // size)):
-            block = _draw(model, size, generator(self.seed, stream, index))
+            block = _draw(model, size, generator(self.trial_seed, stream, index))
             parts.append(vars(block[max(0, start - index * size) : stop - index * size]))
         known = [name for name, values in parts[0].items() if values is not None]
         return Samples(**{name: np.concatenate([part[name] for part in parts]) for name in known})

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -20,11 +20,14 @@ from cssim.sensing.trained.buildable import Buildable
 from cssim.study.trials.compiling import work_clock
 from cssim.study.trials.data import Source
 from cssim.study.trials.recipe import Recipe
+from cssim.study.trials.remembering import remember_last
 from cssim.study.trials.score_job import Failure
 
 #: What the store keeps of a design: what there is to say about it, and the arrays of
 #: `StoredDesign` if it has any.
 Stored = tuple[dict[str, Any], list[Array]]
+#: Each may hold a few copies of the training signals, and few designs are searched at one time.
+_KEPT_FITTERS = 4
 _one_fit_at_a_time = ForkSafeLock()  # Catching warnings is not thread-safe.
 
 
@@ -40,21 +43,23 @@ def training_data(source: Source, learns_from: str, repeat: int) -> tuple[Array,
 class Fit:
     """Fit one matrix for each of some values of M, sharing what they have in common.
 
-    In the process that holds the store, `keep` is given each design as soon as it is made.
+    In the process that holds the store, `keep` is given each design as soon as it is made. A search
+    comes back for further values of M, so it gives the fit's `key`, and the shared work is kept.
     """
 
-    recipe: Recipe
-    draw: int
-    rows: list[int | None]
-    prior: Prior | None = None
-    keep: Callable[[int | None, Stored], None] | None = None
+    recipe: Recipe = field(compare=False)
+    draw: int = field(compare=False)
+    rows: list[int | None] = field(compare=False)
+    prior: Prior | None = field(default=None, compare=False)
+    keep: Callable[[int | None, Stored], None] | None = field(default=None, compare=False)
+    key: str | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Fit, (self.recipe, self.draw, self.rows, self.prior)
+        return Fit, (self.recipe, self.draw, self.rows, self.prior, None, self.key)
 
     def run(self, source: Source) -> list[Stored | Failure]:
         """Return what to store for each M."""
-        fit = self._fitter(source)
+        fit = _kept_fitter(source, self) if self.key else self._fitter(source)
         results: list[Stored | Failure] = []
         for M in self.rows:
             started = work_clock()
@@ -96,6 +101,11 @@ class Fit:
             return designer.fitter(*data())
         # A plug-in may change its data in place, so each fit gets the data afresh.
         return lambda M: designer.sweep(*data(), rows=[M])[0]
+
+
+@remember_last(_KEPT_FITTERS)
+def _kept_fitter(source: Source, fit: Fit) -> Callable[[Any], Any]:
+    return fit._fitter(source)
 
 
 def _stored(

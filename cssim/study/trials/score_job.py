@@ -126,7 +126,7 @@ class Batch:
         shared_numbers: dict[Any, Array] = {}
 
         def trials_of(group: slice) -> Trials:
-            rng = TrialRandomness(source.seed, self.start, self.stop, group, shared_numbers)
+            rng = TrialRandomness(source.trial_seed, self.start, self.stop, group, shared_numbers)
             signals, *partners = (self.recipe.lend(end[group]) for end in ends)
             partner = partners[0] if partners else None
             return Trials(signals, rng, partner, cases=self.recipe.lend(cases[group]))

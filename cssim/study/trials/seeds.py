@@ -29,6 +29,7 @@ class Stream(IntEnum):
     NOISE = 4
     MATRIX = 5
     SENSOR = 6
+    RESERVE = 7
 
 
 def _seed_sequence(seed: int, stream: Stream, *place: int) -> np.random.SeedSequence:
@@ -48,6 +49,11 @@ def matrix_seed(seed: int, draw: int, own_seed: object) -> int:
 def serial_number(seed: int, repeat: int) -> int:
     """Return the seed of a sensor's fixed flaws, which all designs of one training set share."""
     return _whole_seed(seed, Stream.SENSOR, repeat)
+
+
+def reserved_seed(seed: int) -> int:
+    """Return the seed of the trials on reserved signals, which share no noise with the others."""
+    return _whole_seed(seed, Stream.RESERVE, 0)
 
 
 @lru_cache(maxsize=1024)  # Every point of a study asks for the same few.
