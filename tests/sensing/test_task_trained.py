@@ -80,9 +80,9 @@ def test_mixture_gradient(classify, noise, hardware, monkeypatch):
         signals, hardware = signals + 1j * signals[:, ::-1], None
     classes = LABELS[:110] % 2
     first, second, spare = np.split(np.arange(110), [50, 100])
-    halves = learn_halves(signals, classes, first, second, np.random.default_rng(0))
+    halves = learn_halves(signals, classes, first, second, spare, np.random.default_rng(0))
     sensor = sensor_for(signals, noise, hardware)
-    loss = MixtureLoss(signals, classes if classify else None, halves, spare, sensor, 5, float)
+    loss = MixtureLoss(halves, classify, sensor, 5, float)
     Phi = some_rows(signals, hardware)
     assert_gradient(loss, Phi, loss.refresh(Phi, {}))
 
@@ -117,7 +117,8 @@ def test_batch_has_the_decoders_posterior():
         TEMPERATURE,
         np.random.default_rng(0),
     )
-    assert ours.squared_error() == pytest.approx((errors**2).sum(axis=1).mean(), rel=2e-3)
+    Z = frame.coordinates(TEST, np.arange(len(TEST)))
+    assert ours.squared_error(Z) == pytest.approx((errors**2).sum(axis=1).mean(), rel=2e-3)
 
 
 def test_training_noise_is_the_sensors():

@@ -9,16 +9,19 @@ of a signal and a component, ``e = y - m_k`` and ``s = S_k^-1 e``. A name that s
 is the loss's derivative in the rest of the name.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
+from cssim.core.linalg import squared_norms
 from cssim.core.validation import Array
 from cssim.priors.frame import Frame
 from cssim.priors.mixture import Mixture
 from cssim.sensing.trained._kernels import (
-    add_outer_products,
     invert,
+    mahalanobis,
+    outer_products,
     rows_times,
     sum_rows,
     times_rows,
@@ -34,23 +37,27 @@ _LEAST_FLOOR = 1e-3
 
 
 class Model:
-    """A mixture whose means and factors are cut to its leading coordinates, for speed.
+    """A mixture that is cut to its leading coordinates, for speed. All is in the frame's units.
 
-    The variance of the other coordinates joins the floor. Everything is in the frame's units.
+    What the signals have outside those coordinates is taken as white noise, and is not recovered.
     """
 
     def __init__(self, frame: Frame, mixture: Mixture, leading: int, dtype: type) -> None:
         self.frame = frame
         self.log_weights = np.log(mixture.weights)
         self.classes = mixture.classes
-        self.axes: Array = frame.axes.astype(dtype)
+        self.axes: Array = frame.axes[:leading].astype(dtype)
         self.means: Array = np.ascontiguousarray(mixture.means[:, :leading], dtype)
         self.factors: Array = np.ascontiguousarray(mixture.factors[:, :, :leading], dtype)
         floor = np.maximum(mixture.floor, _LEAST_FLOOR * mixture.spread)
         cut = mixture.means[:, leading:] ** 2 + (mixture.factors[:, :, leading:] ** 2).sum(axis=1)
-        floor[leading:] += mixture.weights @ cut
+        cut_variance = (floor[leading:] + mixture.weights @ cut).sum()
+        cut_variance /= max(frame.axes.shape[1] - leading, 1)
+        self.white_variance = float(frame.outside + cut_variance)
+        # The white noise lies along the leading coordinates too, where it is part of the floor.
+        floor = np.maximum(floor[:leading] - cut_variance, 0)
         self.floor: Array = floor.astype(dtype)
-        self.spread: Array = (floor + mixture.spread).astype(dtype)
+        self.spread: Array = (floor + mixture.spread[:leading]).astype(dtype)
 
 
 class Readings(NamedTuple):
@@ -90,15 +97,18 @@ class Batch:
         self._temperature = temperature
         self._measure(readings, rng)
         K, r, leading = model.factors.shape
-        on_leading = self._on_axes[:, :leading]
-        self._B = (model.factors.reshape(K * r, leading) @ on_leading.T).reshape(K, r, len(self._A))
+        self._B = (model.factors.reshape(K * r, leading) @ self._on_axes.T).reshape(
+            K, r, len(self._A)
+        )
         self._precisions = self._B.mT.copy() @ self._B
         self._precisions += self._shared_covariance
         log_determinants = invert(self._precisions)
-        centres = model.means @ on_leading.T
+        centres = model.means @ self._on_axes.T
         log_peaks = model.log_weights - log_determinants / (2 * temperature)
         self._k, self._i, self._p = self._probable_pairs(centres, log_peaks)
-        self._s = rows_times(self._Y[self._i] - centres[self._k], self._precisions, self._k)
+        self._starts = np.searchsorted(self._k, np.arange(K + 1))
+        e = self._Y.take(self._i, axis=0) - centres.take(self._k, axis=0)
+        self._s = rows_times(e, self._precisions, self._starts)
 
     def _measure(self, readings: Readings, rng: np.random.Generator) -> None:
         """Draw the readings, mixed so that a typical component's covariance is the identity.
@@ -108,7 +118,7 @@ class Batch:
         model = self._model
         dtype = self._X.dtype
         Phi = readings.Phi.astype(dtype)
-        self._white_variance = float(model.frame.outside + readings.signal_variance)
+        self._white_variance = model.white_variance + readings.signal_variance
         on_axes = Phi @ model.axes.T
         noise = self._white_variance * (Phi @ Phi.T) + np.diag(readings.variances)
         typical = (on_axes * model.spread) @ on_axes.astype(float).T + noise
@@ -130,25 +140,16 @@ class Batch:
         self._Y = self._seen @ self._A.T + self._noise @ self._mixing.T
 
     def _probable_pairs(self, centres: Array, log_peaks: Array) -> tuple[Array, Array, Array]:
-        """Return the component, the signal and the probability of each pair that matters.
-
-        A log likelihood is linear in the products of two readings, so all come from one product.
-        """
-        Y = self._Y.T.astype(float, order="C")
-        first, second = np.triu_indices(len(Y))
-        precisions = self._precisions.astype(float)
-        # Rounding leaves the precisions not quite symmetric, so both triangles are added.
-        quadratic = precisions[:, first, second] + precisions[:, second, first]
-        quadratic[:, first == second] /= 2
-        linear = np.einsum("kab,kb->ka", precisions + precisions.mT, centres)
-        distances = quadratic @ (Y[first] * Y[second]) - linear @ Y
-        distances += np.vecdot(linear, centres)[:, None] / 2
-        scores = log_peaks[:, None] - distances / (2 * self._temperature)
+        """Return the component, the signal and the probability of each pair that matters."""
+        scores = mahalanobis(self._Y.T.copy(), centres, self._precisions)
+        scores /= -2 * self._temperature
+        scores += log_peaks.astype(scores.dtype)[:, None]
         scores -= scores.max(axis=0)
-        components, signals = np.nonzero(scores > np.log(_NEGLIGIBLE))
-        p = np.exp(scores[components, signals])
+        kept = np.flatnonzero(scores > math.log(_NEGLIGIBLE))
+        components, signals = np.divmod(kept, len(self._Y))
+        p = np.exp(scores.take(kept))
         p /= np.bincount(signals, p)[signals]
-        return components, signals, p.astype(self._X.dtype)
+        return components, signals, p
 
     def _by_signal(self, values: Array) -> Array:
         """Return the sums over each signal's pairs."""
@@ -164,69 +165,64 @@ class Batch:
         self._errors: Array | None = None
         return float(-np.log(credited).mean())
 
-    def squared_error(self) -> float:
-        """Return the mean squared error of the posterior means."""
+    def squared_error(self, Z: Array) -> float:
+        """Return the mean squared error of the posterior means, given X's leading coordinates."""
         model = self._model
-        latent = times_rows(self._B, self._k, self._s)
-        on_pieces = model.means[self._k] + rows_times(latent, model.factors, self._k)
-        self._mean_s = self._by_signal(self._p[:, None] * self._s)
-        self._floor_gain = (self._on_axes * model.floor) @ model.axes
-        self._floor_gain += float(model.frame.outside) * self._A
-        leading_axes = model.axes[: model.means.shape[1]]
-        errors = self._by_signal(self._p[:, None] * on_pieces) @ leading_axes
-        errors += self._mean_s @ self._floor_gain
-        errors -= self._X
+        p = self._p[:, None]
+        latent = times_rows(self._B, self._s, self._starts)
+        on_pieces = rows_times(p * latent, model.factors, self._starts)
+        probabilities = np.zeros((len(Z), len(model.means)), Z.dtype)
+        probabilities[self._i, self._k] = self._p
+        self._mean_s = self._by_signal(p * self._s)
+        errors = self._by_signal(on_pieces) + probabilities @ model.means
+        errors += self._mean_s @ (self._on_axes * (model.floor + model.white_variance))
+        errors -= Z
         self._errors = errors
-        return float(np.einsum("nf,nf->n", errors, errors).mean())
+        outside = squared_norms(self._X) - squared_norms(Z)
+        return float(squared_norms(errors).mean() + outside.mean(dtype=float))
 
     def gradient(self) -> tuple[Array, Array]:
         """Return the last loss's gradients in the (M, N) matrix and in the (M,) variances."""
         model = self._model
         k = self._k
         K, r, leading = model.factors.shape
-        d_B = np.zeros_like(self._B)
-        d_A = np.zeros_like(self._A)
+        d_B: Array | float = 0.0
         d_on_axes = np.zeros_like(self._on_axes)
         d_e = np.zeros_like(self._s)
         if self._errors is not None:
-            d_e = self._through_estimates(self._errors, d_B, d_A, d_on_axes)
+            d_B, d_on_axes, d_e = self._through_estimates(self._errors)
 
         # A log likelihood is -(e's + log det S) / 2, and s = S^-1 e.
         d_likelihoods = self._d_scores / self._temperature
         through_likelihood = d_likelihoods[:, None] * self._s
-        totals = sum_rows(d_likelihoods[:, None], k, K)
-        d_S = self._precisions * (totals[:, :, None] / -2)
-        add_outer_products(through_likelihood / 2 - d_e, self._s, k, d_S)
-        d_e -= through_likelihood
+        d_S = outer_products(through_likelihood / 2 - d_e, self._s, self._starts)
         twice_d_S = d_S + d_S.mT
+        twice_d_S -= self._precisions * sum_rows(d_likelihoods[:, None], k, K)[:, :, None]
+        d_e -= through_likelihood
         d_B += self._B @ twice_d_S
         twice_d_shared = twice_d_S.sum(axis=0)
 
         d_on_axes += twice_d_shared @ self._on_axes * model.floor
-        d_on_axes[:, :leading] += d_B.reshape(K * r, len(d_A)).T @ model.factors.reshape(
-            -1, leading
-        )
-        d_on_axes[:, :leading] -= sum_rows(d_e, k, K).T @ model.means
+        d_on_axes += d_B.reshape(K * r, len(self._A)).T @ model.factors.reshape(-1, leading)
+        d_on_axes -= sum_rows(d_e, k, K).T @ model.means
         d_Y = self._by_signal(d_e)
-        d_A += d_on_axes @ model.axes + d_Y.T @ self._seen
+        d_A = d_on_axes @ model.axes + d_Y.T @ self._seen
         d_A += self._white_variance * twice_d_shared @ self._A
         through_draws = (d_Y @ self._mixing * self._noise).sum(axis=0) / self._variances
         d_variances = (twice_d_shared @ self._mixing * self._mixing).sum(axis=0) + through_draws
         return self._mixing.T @ d_A, d_variances / 2
 
-    def _through_estimates(self, errors: Array, d_B: Array, d_A: Array, d_on_axes: Array) -> Array:
-        """Add the squared error's direct terms to the derivatives, and return that in each e."""
+    def _through_estimates(self, errors: Array) -> tuple[Array, Array, Array]:
+        """Return the squared error's direct derivatives in B, in the rows on the axes, and in e."""
         model = self._model
-        k = self._k
+        starts = self._starts
         p = self._p[:, None]
         d_estimates = errors * (2 / len(errors))
-        d_on_pieces = (d_estimates @ model.axes[: model.means.shape[1]].T)[self._i]
-        d_latent = times_rows(model.factors, k, d_on_pieces)
-        d_s = rows_times(d_latent, self._B, k) + (d_estimates @ self._floor_gain.T)[self._i]
-        d_p = np.vecdot(model.means[k], d_on_pieces) + np.vecdot(d_s, self._s)
+        d_through_floor = d_estimates * (model.floor + model.white_variance)
+        d_latent = times_rows(model.factors, d_estimates.take(self._i, axis=0), starts)
+        d_s = rows_times(d_latent, self._B, starts)
+        d_s += (d_through_floor @ self._on_axes.T).take(self._i, axis=0)
+        d_p = (d_estimates @ model.means.T)[self._i, self._k] + np.vecdot(d_s, self._s)
         self._d_scores = self._p * (d_p - self._by_signal(self._p * d_p)[self._i, 0])
-        add_outer_products(p * d_latent, self._s, k, d_B)
-        d_floor_gain = self._mean_s.T @ d_estimates
-        d_on_axes += d_floor_gain @ model.axes.T * model.floor
-        d_A += float(model.frame.outside) * d_floor_gain
-        return rows_times(p * d_s, self._precisions, k)
+        d_B = outer_products(d_latent, p * self._s, starts)
+        return d_B, self._mean_s.T @ d_through_floor, rows_times(p * d_s, self._precisions, starts)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cssim.core.linalg import as_real, real_form
+from cssim.core.linalg import as_real, product, real_form
 from cssim.core.parallel import blocks, thread_map
 from cssim.core.validation import Array, make_rng
 from cssim.priors.frame import Frame
@@ -19,33 +19,58 @@ _COMPONENTS = 160
 _SMALLEST_GROUP = 12
 #: The signals that each half gives to a step.
 _BATCH = 256
+#: A descent draws its batches from at most this many, which is about as many as it ever draws.
+_MOST_TRAINING = 50_000
 #: Means and factors keep this many principal coordinates, or three for each row if that is more.
 _LEADING = 128
-#: With more readings, a step's work on each component's M x M covariance takes over, so fewer
-#: steps are taken: as many as cost the same.
-_FULL_STEPS_UP_TO = 48
+#: With more readings, a step costs more and gains less, so the steps shrink by this power of their
+#: number. On MNIST, COIL-20, spectra and an ECG, 50 steps did as well as 150 at 32 to 64 rows.
+_FULL_STEPS_UP_TO = 24
+_FEWER_STEPS = 1.5
+
+#: The index of a half, some rows of its signals, and a generator for their noise.
+_Job = tuple[int, Array, np.random.Generator]
 
 
 class Half(NamedTuple):
-    """A mixture that was learned from one half of the signals, and the rows of the other half."""
+    """A mixture that was learned from one half of the signals, and signals that it has not seen.
+
+    Attributes
+    ----------
+    frame : Frame
+    mixture : Mixture
+    X : ndarray of shape (n, N)
+        Signals of the other half and then the spare ones, less the frame's mean and in its units.
+    classes : ndarray of shape (n,)
+    n_training : int
+        How many are of the other half.
+    """
 
     frame: Frame
     mixture: Mixture
-    unseen: Array
+    X: Array
+    classes: Array
+    n_training: int
 
 
 def learn_halves(
-    X: Array, classes: Array, first: Array, second: Array, rng: np.random.Generator
+    X: Array, classes: Array, first: Array, second: Array, spare: Array, rng: np.random.Generator
 ) -> list[Half]:
-    """Learn a mixture from each of two sets of rows, to be used on the other set.
+    """Learn a mixture from each of two sets of rows, to be used on the other set and the spare.
 
     A mixture recovers its own training signals too well, and would teach the rows little on them.
     """
+    X = as_real(X)
     halves = []
     for own, other in ((first, second), (second, first)):
         group_size = max(_SMALLEST_GROUP, len(own) / _COMPONENTS)
-        learned = learn_one_size(as_real(X), classes, own, rng.permutation(other), group_size, rng)
-        halves.append(Half(*learned, other))
+        training = rng.permutation(other)[:_MOST_TRAINING]
+        frame, mixture = learn_one_size(X, classes, own, training, group_size, rng)
+        rows = np.r_[training, spare]
+        unseen = np.empty((len(rows), X.shape[1]), np.float32)
+        for part in blocks(len(rows), _BATCH):
+            unseen[part] = (X[rows[part]] - frame.mean) / frame.scale
+        halves.append(Half(frame, mixture, unseen, classes[rows], len(training)))
     return halves
 
 
@@ -54,13 +79,9 @@ class MixtureLoss(Loss):
 
     Parameters
     ----------
-    X : ndarray of shape (n, N)
-        Real or complex signals.
-    classes : ndarray of shape (n,), or None
-        With class indices the loss is that of classification.
     halves : list of Half
-    spare : ndarray
-        The rows that neither half holds.
+    classify : bool
+        Whether the loss is that of classification.
     sensor : TrainingSensor
     M : int
         The rows of the matrix.
@@ -68,33 +89,31 @@ class MixtureLoss(Loss):
         The precision of the work.
     """
 
-    steps = 400
+    steps = 150
     rate = 0.4
     free_rate = 0.3
     exchanges = 300
 
     def __init__(
         self,
-        X: Array,
-        classes: Array | None,
         halves: list[Half],
-        spare: Array,
+        classify: bool,
         sensor: TrainingSensor,
         M: int,
         dtype: type = np.float32,
     ) -> None:
-        self._X = as_real(X)
-        self._is_complex = np.iscomplexobj(X)
-        self._classes = classes
         self._halves = halves
-        self._spare = spare
+        self._classify = classify
         self._sensor = sensor
-        self._dtype = dtype
+        self._is_complex = np.iscomplexobj(sensor.X)
         readings = 2 * M if self._is_complex else M
         leading = max(_LEADING, 3 * readings)
         self._models = [Model(half.frame, half.mixture, leading, dtype) for half in halves]
-        self._temperature = TEMPERATURE
-        share = min(1, (_FULL_STEPS_UP_TO / readings) ** 2)
+        self._coordinates = [
+            half.X if classify else product(half.X, model.axes.T)
+            for half, model in zip(halves, self._models, strict=True)
+        ]
+        share = min(1, (_FULL_STEPS_UP_TO / readings) ** _FEWER_STEPS)
         self.steps = int(self.steps * share)
         self.exchanges = int(self.exchanges * share)
 
@@ -109,10 +128,10 @@ class MixtureLoss(Loss):
     ) -> tuple[float, Array, Extras]:
         """Return the loss on a batch from each half, and its gradient."""
 
-        def of_half(job: tuple[Model, Array, np.random.Generator]) -> tuple[float, Array, Array]:
+        def of_half(job: _Job) -> tuple[float, Array, Array]:
             batch, value = self._decode(Phi, extras, *job)
             in_matrix, in_variances = batch.gradient()
-            return value, in_matrix, in_variances / job[0].frame.scale ** 2
+            return value, in_matrix, in_variances / self._halves[job[0]].frame.scale ** 2
 
         values, in_matrix, in_variances = zip(*thread_map(of_half, self._draw(rng)), strict=True)
         gradient = np.mean(in_matrix, axis=0, dtype=float)
@@ -131,35 +150,41 @@ class MixtureLoss(Loss):
 
     def spare_value(self, Phi: Array, extras: Extras) -> float:
         """Return the loss on the spare signals, as the mean over both mixtures."""
-        parts = [self._spare[part] for part in blocks(len(self._spare), 4 * _BATCH)]
-        jobs = [(model, rows) for model in self._models for rows in parts]
+        jobs = [
+            (h, np.arange(half.n_training, len(half.X))[part])
+            for h, half in enumerate(self._halves)
+            for part in blocks(len(half.X) - half.n_training, 4 * _BATCH)
+        ]
         generators = make_rng(0, "probe").spawn(len(jobs))
         values = thread_map(
             lambda j: self._decode(Phi, extras, *jobs[j], generators[j])[1], range(len(jobs))
         )
         return float(np.average(values, weights=[len(rows) for _, rows in jobs]))
 
-    def _draw(self, rng: np.random.Generator) -> list[tuple[Model, Array, np.random.Generator]]:
-        """Return for each half its model, a batch of rows, and a generator for their noise."""
+    def _draw(self, rng: np.random.Generator) -> list[_Job]:
+        """Return a batch from each half, with a generator for its noise."""
         return [
-            (model, rng.choice(half.unseen, _BATCH), np.random.default_rng(rng.integers(2**63)))
-            for model, half in zip(self._models, self._halves, strict=True)
+            (
+                h,
+                rng.integers(half.n_training, size=_BATCH),
+                np.random.default_rng(rng.integers(2**63)),
+            )
+            for h, half in enumerate(self._halves)
         ]
 
     def _decode(
-        self, Phi: Array, extras: Extras, model: Model, rows: Array, rng: np.random.Generator
+        self, Phi: Array, extras: Extras, h: int, rows: Array, rng: np.random.Generator
     ) -> tuple[Batch, float]:
-        frame = model.frame
+        half = self._halves[h]
+        model = self._models[h]
         # A complex number shares its variance between its real and imaginary parts.
         parts = 2 if self._is_complex else 1
-        unit = parts * frame.scale**2
+        unit = parts * half.frame.scale**2
         variances = np.repeat(reading_variances(Phi, extras), parts) / unit
         on_signal = float(extras["signal"] / unit)
         readings = Readings(real_form(Phi, self._is_complex), variances, on_signal)
-        X = self._X[rows]
-        X -= frame.mean
-        X /= frame.scale
-        batch = Batch(model, readings, X.astype(self._dtype), self._temperature, rng)
-        if self._classes is None:
-            return batch, batch.squared_error()
-        return batch, batch.class_loss(self._classes[rows])
+        X = half.X.take(rows, axis=0).astype(model.axes.dtype, copy=False)
+        batch = Batch(model, readings, X, TEMPERATURE, rng)
+        if self._classify:
+            return batch, batch.class_loss(half.classes[rows])
+        return batch, batch.squared_error(self._coordinates[h].take(rows, axis=0))

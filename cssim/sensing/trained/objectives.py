@@ -1,6 +1,8 @@
 """For each task, what its training shares between all M: the split, the model and the starts."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
@@ -21,6 +23,8 @@ from cssim.signals.spare import spare_split, window_starts
 _MOST_SPARE = 2000
 #: The first rows and the covariance come from at most this many signals.
 _MOST_FOR_STARTS = 20_000
+#: Discriminants are sought among this many principal axes, or two for each row if that is more.
+_AXES_FOR_DISCRIMINANTS = 100
 #: Retrieval is trained on a collection of at most this many.
 _LARGEST_COLLECTION = 10_000
 #: Each side of a split needs this many signals, or a descent would only fit their accidents.
@@ -94,7 +98,7 @@ class Reconstruction(Objective):
 
     def loss(self, M: int) -> Loss:
         """Return the loss through the posterior of the two halves' mixtures."""
-        return MixtureLoss(self.X, self.classes, self._halves, self.spare, self.sensor, M)
+        return MixtureLoss(self._halves, self.classes is not None, self.sensor, M)
 
     def first_rows(self, M: int, rng: np.random.Generator) -> list[Array]:
         """Return the principal axes, and rows that mix some or all of them."""
@@ -108,7 +112,7 @@ class Reconstruction(Objective):
         if not len(second):  # A short recording has no two stretches that do not overlap.
             first = second = self.fit
         classes = np.zeros(len(self.X), int) if self.classes is None else self.classes
-        return learn_halves(self.X, classes, first, second, self._rng)
+        return learn_halves(self.X, classes, first, second, self.spare, self._rng)
 
 
 class Classification(Reconstruction):
@@ -118,7 +122,18 @@ class Classification(Reconstruction):
 
     def first_rows(self, M: int, rng: np.random.Generator) -> list[Array]:
         """Return Fisher's discriminants followed by principal axes, and principal axes alone."""
-        axes = self._principal_rows(max(2 * M, min(len(self._sampled) // 4, 100)))
+        count = max(2 * M, min(len(self._sampled) // 4, _AXES_FOR_DISCRIMINANTS))
+        axes = self._principal_rows(count)
+        rows = np.vstack([self._discriminants(count), axes])[:M]
+        return [complete_rows(np.linalg.qr(rows.T)[0].T, M), axes[:M]]
+
+    @cached_property
+    def _discriminants(self) -> Callable[[int], Array]:
+        return cache(self._find_discriminants)
+
+    def _find_discriminants(self, count: int) -> Array:
+        """Return Fisher's discriminants within the span of `count` principal axes."""
+        axes = self._principal_rows(count)
         sample = self.X[self._sampled]
         Z = product(sample - sample.mean(axis=0), axes.T)
         Z /= np.abs(Z).max() or 1
@@ -128,8 +143,7 @@ class Classification(Reconstruction):
         groups = [rows for rows in members(self.classes[self._sampled]) if len(rows)]
         means = np.array([Z[rows].sum(axis=0) / len(rows) ** 0.5 for rows in groups])
         directions = np.linalg.svd(means * whitening, full_matrices=False)[2][: len(groups) - 1]
-        rows = np.vstack([(directions.conj() * whitening) @ axes, axes])[:M]
-        return [complete_rows(np.linalg.qr(rows.T)[0].T, M), axes[:M]]
+        return (directions.conj() * whitening) @ axes
 
 
 class Retrieval(Objective):

@@ -23,8 +23,8 @@ _LAST_PUSH = 0.8
 _QUIET_COLUMN = 1e-3
 #: A free matrix is scored this many times in a descent, which ends after `_PATIENCE` scores in a
 #: row that are no better than the best.
-_CHECKS = 12
-_PATIENCE = 4
+_CHECKS = 5
+_PATIENCE = 3
 #: Patterns are scored at these shares of a descent. Earlier they are too far from their corners.
 _PATTERN_CHECKS = (0.6, 0.8, 1.0)
 #: Progress is reported once in this many steps.
