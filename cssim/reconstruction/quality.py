@@ -4,16 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.ndimage import uniform_filter
 
 from cssim.core.bounds import Positive, checked
 from cssim.core.errors import InputError
 from cssim.core.validation import Array, as_numbers
+from cssim.reconstruction.pictures._kernels import SSIM_WINDOW as SSIM_WINDOW
+from cssim.reconstruction.pictures._kernels import mean_similarities
 
-#: The side of SSIM's window, and its two constants, as in scikit-image.
-SSIM_WINDOW = 7
-_K1 = 0.01
-_K2 = 0.03
 #: The PSNR of rounding error, which stands for an infinite one in a mean.
 EXACT_DB = 320.0
 
@@ -87,19 +84,4 @@ def psnr(originals: Array, estimates: Array) -> Array:
 
 def ssim(originals: Array, estimates: Array) -> Array:
     """Return the (n,) mean SSIM of (n, h, w) pictures that run from black 0 to white 1."""
-    border = SSIM_WINDOW // 2
-
-    def local_mean(pictures: Array) -> Array:
-        means = uniform_filter(pictures, SSIM_WINDOW, axes=(1, 2))
-        return means[:, border:-border, border:-border]
-
-    mean_original = local_mean(originals)
-    mean_estimate = local_mean(estimates)
-    mean_product = mean_original * mean_estimate
-    mean_squares = mean_original**2 + mean_estimate**2
-    unbiased = SSIM_WINDOW**2 / (SSIM_WINDOW**2 - 1)
-    covariance = unbiased * (local_mean(originals * estimates) - mean_product)
-    variances = unbiased * (local_mean(originals**2 + estimates**2) - mean_squares)
-    luminance = (2 * mean_product + _K1**2) / (mean_squares + _K1**2)
-    structure = (2 * covariance + _K2**2) / (variances + _K2**2)
-    return np.mean(luminance * structure, axis=(1, 2))
+    return mean_similarities(*(np.ascontiguousarray(X, float) for X in (originals, estimates)))
