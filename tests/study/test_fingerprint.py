@@ -232,3 +232,24 @@ def test_cssims_version_changes_only_with_code_that_computes(tmp_path):
     plain = version_after("plain")
     assert version_after("harmless", *harmless) == plain
     assert version_after("changed", ("core/memory.py", add_code)) != plain
+
+
+def test_the_code_version_is_parsed_once_and_again_after_an_edit(tmp_path, monkeypatch):
+    def in_a_new_process():
+        return code_version.__wrapped__(tmp_path)
+
+    (tmp_path / "__pycache__").mkdir()
+    (tmp_path / "module.py").write_text("a = 1")
+    first = in_a_new_process()
+    with monkeypatch.context() as patch:
+        patch.delattr("ast.parse")
+        versions.source_digest.cache_clear()
+        second = in_a_new_process()
+    assert second == first
+
+    (note,) = (tmp_path / "__pycache__").iterdir()
+    for damaged in (note.read_bytes()[:-1], b"\xff"):
+        note.write_bytes(damaged)
+        assert in_a_new_process() == first
+    (tmp_path / "module.py").write_text("a = 2")
+    assert in_a_new_process() != first

@@ -2,8 +2,11 @@
 
 import ast
 import hashlib
+import re
 import sys
 import sysconfig
+from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
 
@@ -26,11 +29,24 @@ def code_version(root: Path = _CSSIM) -> str:
     Results of another version are kept, but never reused. Comments, docstrings, layout and line
     ends do not count, and neither does the way in which cssim was installed.
     """
-    digest = hashlib.sha256()
-    for name, path in _python_files(root):
-        if not name.startswith(_PRESENTATION):
-            digest.update(f"{name} {source_digest(path.read_bytes())}".encode())
-    return digest.hexdigest()[:16]
+    files = [file for file in _python_files(root) if not file[0].startswith(_PRESENTATION)]
+    sources = {name: path.read_bytes() for name, path in files}
+
+    def digest(of_source: Callable[[bytes], str]) -> str:
+        text = "".join(f"{name} {of_source(source)}" for name, source in sources.items())
+        return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+    # Parsing every file takes half a second, so the answer is kept beside the bytecode, together
+    # with a hash of the exact bytes for which it holds. In a read-only folder it is found anew.
+    exact = digest(lambda source: hashlib.sha256(source).hexdigest())
+    note = root / "__pycache__" / f"code_version.{sys.implementation.cache_tag}.txt"
+    with suppress(OSError, ValueError):
+        if found := re.fullmatch(exact + " ([0-9a-f]{16})", note.read_text()):
+            return found[1]
+    version = digest(source_digest)
+    with suppress(OSError):
+        note.write_text(f"{exact} {version}")
+    return version
 
 
 @lru_cache(maxsize=64)
