@@ -30,8 +30,8 @@ autodoc_member_order = "bysource"
 # The docstrings give each type with its shape, which says more than the annotation.
 autodoc_typehints = "none"
 napoleon_google_docstring = False
-napoleon_use_ivar = True
-napoleon_use_rtype = False
+# Attributes are listed as parameters are, so that one line can describe several.
+napoleon_custom_sections = [("Attributes", "params_style")]
 # Without this, `components_` would lose its underscore.
 strip_signature_backslash = True
 toc_object_entries_show_parents = "hide"

@@ -26,7 +26,6 @@ def study(app: Sphinx, scenario: Path) -> str:
     app.env.note_dependency(scenario)
     name = scenario.stem
     results = cssim.run(scenario)
-    verdicts = results.record.get("verdicts", [])
     if results.failures:
         raise ExtensionError(f"the gallery's study {name} failed: {results.failures}")
 
@@ -36,9 +35,9 @@ def study(app: Sphinx, scenario: Path) -> str:
     pyplot.close(figure)
 
     paragraphs = [f"```yaml\n{scenario.read_text('utf-8')}```"]
-    for verdict in verdicts:
+    for verdict in results.record["verdicts"]:
         text = " ".join([verdict["sentence"], *verdict["remarks"]])
-        paragraphs.append(f"```{{admonition}} The verdict of `cssim run {name}`\n{text}\n```")
+        paragraphs.append(f"~~~{{admonition}} The verdict of `cssim run {name}`\n{text}\n~~~")
     paragraphs.append(f"![The score of each design against M in {name}]({picture})")
     return "\n\n".join(paragraphs)
 
