@@ -30,7 +30,9 @@ autodoc_member_order = "bysource"
 # The docstrings give each type with its shape, which says more than the annotation.
 autodoc_typehints = "none"
 napoleon_google_docstring = False
-# Attributes are listed as parameters are, so that one line can describe several.
+# Plain lists let one line describe several parameters or attributes, as NumPy's style allows.
+napoleon_use_param = False
+napoleon_use_rtype = False
 napoleon_custom_sections = [("Attributes", "params_style")]
 # Without this, `components_` would lose its underscore.
 strip_signature_backslash = True
