@@ -15,4 +15,4 @@ measurements: [72, 120, 168]
 task: {kind: reconstruct, solver: mixture}
 trials: 1000
 draws: 10
-target: {nmse: 0.002}
+target: {nmse: 0.0015}
