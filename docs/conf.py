@@ -36,6 +36,7 @@ napoleon_use_rtype = False
 napoleon_custom_sections = [("Attributes", "params_style")]
 # Without this, `components_` would lose its underscore.
 strip_signature_backslash = True
+add_module_names = False
 toc_object_entries_show_parents = "hide"
 
 html_theme = "furo"

@@ -1,5 +1,6 @@
 """The API reference: the docstring of every public name, on a page for its stage."""
 
+import inspect
 import re
 from collections import defaultdict
 from pathlib import Path
@@ -35,8 +36,11 @@ def write_pages(app: Sphinx) -> None:
         folder = value.__module__.split(".")[1]
         entry = class_entry(name) if isinstance(value, type) else f".. autofunction:: {name}\n"
         entries[PAGES[folder]].append(entry)
+    for returned in returned_classes():
+        entry = f".. autoclass:: {returned.__module__}.{returned.__name__}()\n   :members:\n"
+        entries["What calls return"].append(entry)
     for title, found in entries.items():
-        path = Path(app.srcdir, "generated", "api", f"{title.split()[0].lower()}.rst")
+        path = Path(app.srcdir, "generated", "api", f"{title.lower().replace(' ', '-')}.rst")
         path.parent.mkdir(parents=True, exist_ok=True)
         head = f"{title}\n{'=' * len(title)}\n\n.. currentmodule:: cssim\n"
         path.write_text("\n".join([head, *found]), "utf-8")
@@ -59,6 +63,19 @@ def class_entry(name: str) -> str:
     if public:
         entry += f"\n   It also has the methods of `{public[0]}`.\n"
     return entry
+
+
+def returned_classes() -> list[type]:
+    """Return the classes that are not public names, but that public functions and methods give."""
+    functions = [value for value in PUBLIC.values() if not isinstance(value, type)]
+    for value in PUBLIC.values():
+        methods = inspect.getmembers(value, inspect.isfunction)
+        # A designer's goal is for the optimiser of patterns, and not for the caller.
+        functions += [method for name, method in methods if name[0] != "_" and name != "goal"]
+    annotations = [inspect.signature(function).return_annotation for function in functions]
+    classes = {each for each in annotations if isinstance(each, type)} - set(PUBLIC.values())
+    own = [each for each in classes if each.__module__.startswith("cssim.")]
+    return sorted(own, key=lambda each: each.__name__)
 
 
 def link_names(app: Sphinx, page: str, source: list[str]) -> None:
