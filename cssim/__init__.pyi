@@ -88,6 +88,7 @@ from .study.results import Results as Results
 from .study.run import run as run
 from .tasks.base import Metric as Metric
 from .tasks.base import Task as Task
+from .tasks.decoder import Decoder as Decoder
 
 __version__: str
 from .files.read import read_image as read_image

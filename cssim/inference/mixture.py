@@ -1,6 +1,7 @@
 """Classification by a mixture of Gaussians, and what it shares with the mixture's decoder."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -29,6 +30,8 @@ class MixtureEstimator(BaseEstimator):
 
     #: The mixtures that are needed even with no weight in the blend.
     _ALWAYS_USED: ClassVar[tuple[int, ...]] = ()
+    #: The attributes that `_choose` sets from the spare signals, besides the weights.
+    _CHOICES: ClassVar[tuple[str, ...]] = ()
 
     def __init__(
         self,
@@ -65,6 +68,32 @@ class MixtureEstimator(BaseEstimator):
         """
         if not isinstance(prior, MixturePrior):
             prior = MixturePrior.from_arrays(prior)
+        self._measure(prior)
+        self._choose(prior)
+        return self
+
+    def keep(self) -> dict[str, Any]:
+        """Return the fit as arrays, with no spare training signals and no unused mixtures."""
+        family = self.prior_.family
+        used = family._replace(mixtures=[family.mixtures[k] for k in self._used])
+        return {
+            "prior": replace(self.prior_, family=used, splits=[]).to_arrays(),
+            "weights": self.weights_,
+            "choices": {name: getattr(self, name) for name in self._CHOICES},
+        }
+
+    @serial_blas()
+    def restore(self, kept: Mapping[str, Any]) -> Self:
+        """Take over the fit that `keep` returned, which was made for the same matrix and noise."""
+        prior = MixturePrior.from_arrays({k: np.asarray(v) for k, v in kept["prior"].items()})
+        self._measure(prior)
+        self._keep(prior, kept["weights"], [])
+        for name in self._CHOICES:
+            setattr(self, name, kept["choices"][name])
+        return self
+
+    def _measure(self, prior: MixturePrior) -> None:
+        """Adopt a prior, and find the space of the whitened matrix's rows."""
         self._whitener = self._whitener_for(len(prior.family.frame.mean), prior.is_complex)
         # Each column of Phi is the measurement of one feature, and 1j times it that of the
         # feature's imaginary part.
@@ -73,9 +102,7 @@ class MixtureEstimator(BaseEstimator):
             columns = np.stack([columns, 1j * columns], axis=1).reshape(2 * len(columns), -1)
         matrix = self._whitener(np.ascontiguousarray(columns)).T
         self._space = RowSpace(matrix, self._whitener.is_noisy)
-        self._choose(prior)
         self.prior_ = prior
-        return self
 
     def _choose(self, prior: MixturePrior) -> None:
         """Set the weights of the blend, and the posteriors that it needs."""
@@ -145,6 +172,8 @@ class MixtureClassifier(ClassifierMixin, MixtureEstimator):
     >>> MixtureClassifier(Phi).fit(X, y).predict([[0, 1, 0], [90, 0, -70]]).tolist()
     ['faint', 'strong']
     """
+
+    _CHOICES = ("classes_", "_weights_by_temperature")
 
     def fit(self, X: ArrayLike | Samples, y: ArrayLike | None = None) -> Self:
         """Learn from (n, N) signals, not measurements, and their (n,) labels."""

@@ -3,7 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
+
+import numpy as np
 
 from cssim.acquisition.acquisition import Acquisition
 from cssim.core.problem import Candidates, Problem
@@ -34,6 +36,9 @@ class Recovery:
 Recover = Callable[[Array, Samples], Recovery]
 #: What is learned from the training signals alone, as named arrays that a study can store.
 Prior = Mapping[str, Array]
+#: All that a fitted decoder needs besides its sensor, as a file can hold it: arrays, numbers and
+#: text in nested dicts. Design files hold these, so a key may be added but never changed.
+Kept = Mapping[str, Any]
 
 
 class Solver(ABC):
@@ -57,6 +62,16 @@ class Solver(ABC):
     def prepare(self, acquisition: Acquisition, model: SignalModel, train: Samples) -> Recover:
         """Do the work that one sensing matrix needs, and return the function for its batches."""
 
+    def keep(
+        self, acquisition: Acquisition, model: SignalModel, train: Samples, prior: Prior
+    ) -> Kept:
+        """Return what a saved decoder must hold. By default that is all the training signals."""
+        return {"train": vars(train), "prior": dict(prior)}
+
+    def restore(self, acquisition: Acquisition, model: SignalModel, kept: Kept) -> Recover:
+        """Return the function for batches, from what `keep` returned."""
+        return self.prepare(acquisition, model, Samples(**kept["train"]))
+
     def transition(self, model: SignalModel, rows: Array) -> Array | None:
         """Return, for each M in `rows`, the sparsity at which theory says that recovery fails."""
         return None
@@ -78,3 +93,8 @@ class LearningSolver(Solver):
     def prepare(self, acquisition: Acquisition, model: SignalModel, train: Samples) -> Recover:
         """Learn, and then prepare for this one matrix."""
         return self.decoder(acquisition, model, train, self.learn(model, train))
+
+    def restore(self, acquisition: Acquisition, model: SignalModel, kept: Kept) -> Recover:
+        """Prepare for this one matrix, without learning again."""
+        prior = {name: np.asarray(value) for name, value in kept["prior"].items()}
+        return self.decoder(acquisition, model, Samples(**kept["train"]), prior)

@@ -14,7 +14,7 @@ from cssim.core.problem import Candidates, Problem
 from cssim.core.registry import register
 from cssim.core.validation import Array, as_matrix, as_rows
 from cssim.inference.whitener import Whitener
-from cssim.reconstruction.base import Recover, Recovery, Solver
+from cssim.reconstruction.base import Kept, Prior, Recover, Recovery, Solver
 from cssim.signals.base import Samples, SignalModel
 
 #: Singular values below this share of the measurements' size are rounding error.
@@ -84,6 +84,8 @@ class LMMSE:
     array([[3., 6.]])
     """
 
+    _FITTED = ("mean_", "_mean_reading", "_to_scores", "_to_signals")
+
     def __init__(
         self, Phi: Any, noise_variance: Any = 0.0, signal_noise_variance: float = 0.0
     ) -> None:
@@ -96,9 +98,7 @@ class LMMSE:
         """Learn the estimate from (n, N) signals."""
         rows = as_rows(X, check=False)
         n = len(rows)
-        self._whitener = Whitener(
-            self.Phi, self.noise_variance, self.signal_noise_variance, np.iscomplexobj(rows)
-        )
+        self._whitener = self._whitener_for(rows)
         measured = self._whitener.signals(rows)
         self.mean_ = rows.mean(axis=0)
         self._mean_reading = measured.mean(axis=0)
@@ -115,6 +115,21 @@ class LMMSE:
         mean = as_real(self.mean_[None])
         self._to_signals = product(scores.T, as_real(rows)) - scores.sum(axis=0)[:, None] * mean
         return self
+
+    def keep(self) -> Kept:
+        """Return the fit as arrays."""
+        return {name: getattr(self, name) for name in self._FITTED}
+
+    def restore(self, kept: Kept) -> Self:
+        """Take over the fit that `keep` returned, which was made for the same matrix and noise."""
+        for name in self._FITTED:
+            setattr(self, name, kept[name])
+        self._whitener = self._whitener_for(self.mean_)
+        return self
+
+    def _whitener_for(self, signals: Array) -> Whitener:
+        is_complex = np.iscomplexobj(signals)
+        return Whitener(self.Phi, self.noise_variance, self.signal_noise_variance, is_complex)
 
     @serial_blas()
     def predict(self, Y: ArrayLike) -> Array:
@@ -133,9 +148,19 @@ class PseudoInverseSolver(Solver):
     """The shortest signal that best explains the measurements."""
 
     def prepare(self, acquisition: Acquisition, model: SignalModel, train: Samples) -> Recover:
-        """Invert the matrix. Shortness is measured from the signals' offset."""
+        """Invert the matrix."""
+        return self.restore(acquisition, model, self.keep(acquisition, model, train, {}))
+
+    def keep(
+        self, acquisition: Acquisition, model: SignalModel, train: Samples, prior: Prior
+    ) -> Kept:
+        """Keep the signals' offset, from which shortness is measured."""
+        return {"offset": model.offset_of(train.X)}
+
+    def restore(self, acquisition: Acquisition, model: SignalModel, kept: Kept) -> Recover:
+        """Invert the matrix."""
         estimate = PseudoInverse(acquisition.Phi)
-        offset = model.offset_of(train.X)
+        offset = kept["offset"]
         baseline = offset * acquisition.Phi.sum(axis=1)
         return lambda Y, truth: Recovery(offset + estimate.predict(Y - baseline))
 
@@ -155,4 +180,15 @@ class LMMSESolver(Solver):
     def prepare(self, acquisition: Acquisition, model: SignalModel, train: Samples) -> Recover:
         """Learn the estimate."""
         estimate = LMMSE(acquisition.Phi, acquisition.covariance).fit(train.X)
+        return lambda Y, truth: Recovery(estimate.predict(Y))
+
+    def keep(
+        self, acquisition: Acquisition, model: SignalModel, train: Samples, prior: Prior
+    ) -> Kept:
+        """Keep the affine map."""
+        return LMMSE(acquisition.Phi, acquisition.covariance).fit(train.X).keep()
+
+    def restore(self, acquisition: Acquisition, model: SignalModel, kept: Kept) -> Recover:
+        """Apply it."""
+        estimate = LMMSE(acquisition.Phi, acquisition.covariance).restore(kept)
         return lambda Y, truth: Recovery(estimate.predict(Y))

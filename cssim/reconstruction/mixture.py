@@ -18,7 +18,7 @@ from cssim.inference.mixture import MixtureEstimator
 from cssim.priors.blend import blend_weights
 from cssim.priors.learning import MAX_COMPONENTS, TEMPERATURE, MixturePrior, learn_prior
 from cssim.priors.posterior import BLOCK, Estimate, MeasuredFrame, Posterior
-from cssim.reconstruction.base import LearningSolver, Prior, Recover, Recovery
+from cssim.reconstruction.base import Kept, LearningSolver, Prior, Recover, Recovery
 from cssim.signals.base import Samples, SignalModel
 
 #: Estimates are moved into the features' ranges if that lowers the spare error by this share.
@@ -80,6 +80,7 @@ class MixtureDecoder(MixtureEstimator):
     """
 
     _ALWAYS_USED = (0,)  # The single Gaussian decodes outliers.
+    _CHOICES = ("bounded_", "_usual", "_spare_error", "_error_scale")
 
     def fit(self, X: ArrayLike | Samples, y: None = None) -> Self:
         """Learn from (n, N) signals. Give overlapping windows in time order, or as `Samples`."""
@@ -236,4 +237,15 @@ class MixtureSolver(LearningSolver):
     ) -> Recover:
         """Choose their blend for this matrix and noise."""
         estimate = MixtureDecoder(acquisition.Phi, acquisition.covariance).fit_prior(prior)
+        return lambda Y, truth: Recovery(estimate.predict(Y))
+
+    def keep(
+        self, acquisition: Acquisition, model: SignalModel, train: Samples, prior: Prior
+    ) -> Kept:
+        """Keep the mixtures of the blend."""
+        return MixtureDecoder(acquisition.Phi, acquisition.covariance).fit_prior(prior).keep()
+
+    def restore(self, acquisition: Acquisition, model: SignalModel, kept: Kept) -> Recover:
+        """Take their posteriors."""
+        estimate = MixtureDecoder(acquisition.Phi, acquisition.covariance).restore(kept)
         return lambda Y, truth: Recovery(estimate.predict(Y))

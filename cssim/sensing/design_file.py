@@ -3,7 +3,8 @@
 A design file is a NumPy archive. In it ``components`` is the matrix, ``cssim_format`` the version
 of the format, and ``design`` a JSON text with the designer's kind, its parameters and its fitted
 attributes, written by `cssim.core.codec`. The other arrays are those to which that text refers.
-A new fitted attribute needs no new version, as a reader takes whichever ones it finds.
+A new fitted attribute needs no new version, as a reader takes whichever ones it finds. For the same
+reason the file may also hold a decoder: see `cssim.tasks.decoder_file`.
 """
 
 import json
@@ -63,10 +64,20 @@ def save_design(design: Any, path: AnyPath, shape: tuple[int, ...] | None) -> No
     elif suffix in PICTURE_SUFFIXES:
         export_pictures(design, path, shape)
     else:
-        arrays: dict[str, Any] = {MATRIX_KEY: design.components_}
-        text = json.dumps(_describe(design, arrays, MATRIX_KEY))
-        with atomic_write(path) as temporary:
-            np.savez(temporary, cssim_format=FORMAT_VERSION, design=text, **arrays)
+        write_archive(path, design_entries(design))
+
+
+def design_entries(design: Any) -> dict[str, Any]:
+    """Return the entries of a fitted design's archive, by name."""
+    arrays: dict[str, Any] = {MATRIX_KEY: design.components_}
+    text = json.dumps(_describe(design, arrays, MATRIX_KEY))
+    return {"cssim_format": FORMAT_VERSION, "design": text, **arrays}
+
+
+def write_archive(path: AnyPath, entries: dict[str, Any]) -> None:
+    """Write a NumPy archive, wholly or not at all."""
+    with atomic_write(path) as temporary:
+        np.savez(temporary, **entries)
 
 
 def is_fitted_attribute(name: str) -> bool:
@@ -112,7 +123,7 @@ def _describe(design: Any, arrays: dict[str, Any], matrix_name: str | None) -> d
 
     def own_tag(value: Any) -> dict[str, Any] | None:
         if isinstance(value, Hardware):
-            return encode(_hardware_options(value), arrays)
+            return encode(hardware_options(value), arrays)
         if not isinstance(value, Savable) or isinstance(value, type):
             return None
         matrix = getattr(value, "components_", None)
@@ -132,7 +143,7 @@ def _describe(design: Any, arrays: dict[str, Any], matrix_name: str | None) -> d
     }
 
 
-def _hardware_options(hardware: Hardware) -> dict[str, Any]:
+def hardware_options(hardware: Hardware) -> dict[str, Any]:
     """Return the kind and the parameters from which `as_hardware` builds this hardware again."""
     kinds = {component: kind for kind, component in registered("hardware").items()}
     names = signature_of(type(hardware)).parameters

@@ -110,6 +110,15 @@ def picture_shape(shape: tuple[int, ...] | None, N: int) -> tuple[int, ...]:
     return (1, *shape)[-2:]
 
 
+def exported_patterns(design: Any, as_pictures: bool) -> Patterns:
+    """Return the numbers that an export of pictures or of arrays holds, and their mixing."""
+    if as_pictures:
+        return _frames(design)
+    if getattr(design, "hardware_", None) is not None:
+        return _whole_numbers(design)
+    return Patterns(design.components_, np.eye(len(design.components_)))
+
+
 def _whole_numbers(design: Any) -> Patterns:
     """Return a built design's patterns in the hardware's levels; waves stay as they are."""
     values = design.patterns_

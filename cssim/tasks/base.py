@@ -1,18 +1,22 @@
 """What every task shares: a task is prepared for a sensor, then scores batches of trials."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, Protocol
 
 from numpy.typing import ArrayLike
 
+from cssim.acquisition.acquisition import Acquisition
 from cssim.acquisition.settings import Noise
 from cssim.core.validation import Array
-from cssim.reconstruction.base import Prior
+from cssim.reconstruction.base import Kept, Prior
 from cssim.signals.base import Samples, SignalModel
 from cssim.tasks.pictures import Curve, Picture
 from cssim.tasks.sensor import Sensor
+
+#: Takes the (n, M) readings of an acquisition, and returns one answer a row.
+Decode = Callable[[Array], Array]
 
 
 @dataclass(frozen=True)
@@ -122,6 +126,8 @@ class Task(ABC):
     uses_train: ClassVar[bool] = True
     #: Whether the signals' classes are used, so that those of the test signals must match.
     uses_labels: ClassVar[bool] = True
+    #: What the task's decoder returns, in a word.
+    answers: ClassVar[str] = "answers"
     #: The most trials that are stored together. Slow tasks lower it to a few seconds' work.
     batch_size: ClassVar[int] = 10_000
     #: The parameter that chooses the decoder, if any. In a sweep over it the decoders compete, and
@@ -176,6 +182,14 @@ class Task(ABC):
     def prepare(self, sensor: Sensor) -> Any:
         """Return what `score` needs for this sensor, such as a classifier of ``sensor.train``."""
         return None
+
+    def keep(self, sensor: Sensor) -> Kept | None:
+        """Return what a saved decoder must hold, or None for a task that decodes nothing."""
+        return None
+
+    def restore(self, acquisition: Acquisition, model: SignalModel, kept: Kept) -> Decode:
+        """Return the function that gives the answers which `score` judges, from what was kept."""
+        raise NotImplementedError
 
     def pictures(self, sensor: Sensor, prepared: Any, trials: Trials) -> Sequence[Picture]:
         """Return pictures of the first trials, of which there are at most 2,000."""

@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+
+from cssim.acquisition.acquisition import Acquisition
 from cssim.acquisition.settings import Noise
 from cssim.core.bounds import checked
 from cssim.core.errors import InputError
@@ -10,12 +13,14 @@ from cssim.core.registry import register
 from cssim.core.validation import Array, as_labels, make_rng
 from cssim.inference.gmlc import GMLC
 from cssim.inference.mixture import MixtureClassifier
+from cssim.inference.whitener import Whitener
 from cssim.priors.learning import learn_prior
-from cssim.reconstruction.base import Prior
+from cssim.reconstruction.base import Kept, Prior
+from cssim.search.nearest import Index
 from cssim.sensing.base import Designer
 from cssim.signals.base import Samples, SignalModel
-from cssim.tasks.base import Metric, Task, Trials
-from cssim.tasks.sensor import Sensor
+from cssim.tasks.base import Decode, Metric, Task, Trials
+from cssim.tasks.sensor import Sensor, mixed
 
 Classifier = GMLC | MixtureClassifier
 
@@ -39,6 +44,7 @@ class Classify(Task):
     classifier: Literal["gmlc", "mixture"] = "gmlc"
 
     decoder_key = "classifier"
+    answers = "labels"
 
     def check(self, model: SignalModel, designer: Designer, noise: Noise) -> None:
         """Refuse signals without labels."""
@@ -84,3 +90,29 @@ class Classify(Task):
         if self.classifier == "gmlc" and not self.refine:
             Y = sensor.mix(Y)
         return {"error_rate": prepared.predict(Y) != trials.signals.labels}
+
+    def keep(self, sensor: Sensor) -> Kept:
+        """Keep the mixtures, or the training signals' measurements and labels."""
+        if self.refine:
+            return {}
+        classifier = self.prepare(sensor)
+        if isinstance(classifier, MixtureClassifier):
+            return classifier.keep()
+        return {"measured": classifier.indexes_[0].samples, "labels": sensor.train.labels}
+
+    def restore(self, acquisition: Acquisition, model: SignalModel, kept: Kept) -> Decode:
+        """Return the function from readings to labels."""
+        Phi = acquisition.Phi
+        if self.classifier == "mixture":
+            return MixtureClassifier(Phi, acquisition.covariance).restore(kept).predict
+        if self.refine:
+            return GMLC(Phi, acquisition.covariance).fit(model).predict
+        index = Index(kept["measured"])
+        noise = acquisition.covariance if acquisition.mixing is None else 0.0
+        whitener = Whitener(Phi, noise, 0.0, np.iscomplexobj(acquisition.X))
+
+        def decode(Y: Array) -> Array:
+            nearest, _ = index.query(whitener.measurements(mixed(Y, acquisition)))
+            return kept["labels"][nearest[:, 0]]
+
+        return decode

@@ -3,16 +3,18 @@
 from abc import abstractmethod
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
+from cssim.acquisition.acquisition import Acquisition
 from cssim.acquisition.settings import Noise
 from cssim.core.bounds import Positive, checked
 from cssim.core.errors import InputError
 from cssim.core.linalg import squared_norms
 from cssim.core.registry import register, registered
 from cssim.core.validation import Array
-from cssim.reconstruction.base import LearningSolver, Prior, Recover, Solver
+from cssim.reconstruction.base import Kept, LearningSolver, Prior, Recover, Solver
 from cssim.reconstruction.manifold_search import ManifoldSolver
 from cssim.reconstruction.mixture import MixtureSolver
 from cssim.reconstruction.quality import EXACT_DB, SSIM_WINDOW, psnr, ssim
@@ -21,7 +23,7 @@ from cssim.reconstruction.sparse.greedy.omp import OMPSolver
 from cssim.sensing.base import Designer
 from cssim.sensing.coherence.measure import coherence
 from cssim.signals.base import Samples, SignalModel
-from cssim.tasks.base import Metric, Task, Trials
+from cssim.tasks.base import Decode, Metric, Task, Trials
 from cssim.tasks.pictures import Curve, Histogram, Montage, Picture
 from cssim.tasks.sensor import Sensor
 
@@ -100,6 +102,8 @@ class Reconstruct(SolverTask):
     solver: Solver | None = None
     tolerance: Positive = 1e-4
 
+    answers = "signals"
+
     def solver_for(self, model: SignalModel) -> Solver:
         """Return the solver that was named, or else the default for this model."""
         if self.solver is not None:
@@ -152,6 +156,17 @@ class Reconstruct(SolverTask):
             values |= picture_scores(sensor, X, recovery.X)
         return values
 
+    def keep(self, sensor: Sensor) -> Kept:
+        """Keep what the solver needs."""
+        solver = self.solver_for(sensor.model)
+        return solver.keep(sensor.acquisition, sensor.model, sensor.train, self.learned(sensor))
+
+    def restore(self, acquisition: Acquisition, model: SignalModel, kept: Kept) -> Decode:
+        """Return the function from readings to (n, N) signals."""
+        recover = self.solver_for(model).restore(acquisition, model, kept)
+        unknown: Any = _Unknown()
+        return lambda Y: recover(Y, unknown).X
+
     def pictures(self, sensor: Sensor, prepared: Recover, trials: Trials) -> list[Picture]:
         """Show originals above their reconstructions, and a dictionary's coherence."""
         model = sensor.model
@@ -174,6 +189,13 @@ class Reconstruct(SolverTask):
             return None
         sparsity = self.solver_for(model).transition(model, rows)
         return None if sparsity is None else Curve("Donoho-Tanner", rows, sparsity)
+
+
+class _Unknown:
+    """Stands for the true signals, which nobody knows outside a study."""
+
+    def __getattr__(self, name: str) -> None:
+        raise InputError("this solver looks at the true signals, so it works only in a study")
 
 
 def _holds_pictures(model: SignalModel) -> bool:

@@ -2,14 +2,20 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
+from cssim.acquisition.acquisition import Acquisition
 from cssim.core.bounds import Count, checked
 from cssim.core.errors import InputError
+from cssim.core.linalg import as_real
 from cssim.core.registry import register
 from cssim.core.validation import Array
 from cssim.inference.retrieval import Retriever
+from cssim.reconstruction.base import Kept
+from cssim.search.nearest import Index
 from cssim.signals.base import SignalModel
-from cssim.tasks.base import Metric, Task, Trials
-from cssim.tasks.sensor import Sensor
+from cssim.tasks.base import Decode, Metric, Task, Trials
+from cssim.tasks.sensor import Sensor, mixed
 
 
 @register("task", "retrieve")
@@ -30,6 +36,7 @@ class Retrieve(Task):
     k: Count = 10
 
     uses_labels = False
+    answers = "neighbours"
 
     def needs_matrix(self, model: SignalModel) -> bool:
         """Take an operator too."""
@@ -50,3 +57,13 @@ class Retrieve(Task):
         X = trials.signals.X
         Y = sensor.mix(sensor.measure(X, trials.rng))
         return {"recall": prepared.recall(Y, X, self.k)}
+
+    def keep(self, sensor: Sensor) -> Kept:
+        """Keep the collection's measurements, and each item's place in the user's data."""
+        rows = np.arange(len(sensor.train)) if sensor.train_rows is None else sensor.train_rows
+        return {"measured": self.prepare(sensor).indexes_[0].samples, "rows": rows}
+
+    def restore(self, acquisition: Acquisition, model: SignalModel, kept: Kept) -> Decode:
+        """Return the function from readings to the (n, k) places of the nearest items."""
+        index = Index(kept["measured"])
+        return lambda Y: kept["rows"][index.query(as_real(mixed(Y, acquisition)), self.k)[0]]

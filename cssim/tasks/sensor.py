@@ -35,7 +35,14 @@ class Sensor:
     offset, power : float, optional
         The level about which the training signals' power is taken, and that power. A study finds
         them once for all the sensors of a training set.
+
+    Attributes
+    ----------
+    train_rows : ndarray of shape (n,), or None
+        The place of each training signal in the user's data. It is set for `Task.keep`.
     """
+
+    train_rows: Array | None = None
 
     def __init__(
         self,
@@ -104,11 +111,15 @@ class Sensor:
 
     def mix(self, Y: Array) -> Array:
         """Turn the (n, M) readings of patterns into those of the design, whose distances count."""
-        mixing = self.acquisition.mixing
-        return Y if mixing is None else Y @ mixing.T
+        return mixed(Y, self.acquisition)
 
     @property
     def mixed_Phi(self) -> Operator:
         """The (M, N) matrix that gives the mixed readings."""
         mixing = self.acquisition.mixing
         return self.Phi if mixing is None else mixing @ self.Phi
+
+
+def mixed(Y: Array, acquisition: Acquisition) -> Array:
+    """Return (n, M) readings after the acquisition's mixing, if it has one."""
+    return Y if acquisition.mixing is None else Y @ acquisition.mixing.T

@@ -10,7 +10,7 @@ from cssim.acquisition.acquisition import Acquisition
 from cssim.acquisition.row_operator import RowOperator
 from cssim.core.errors import InputError
 from cssim.core.validation import Array
-from cssim.reconstruction.base import Recover, Recovery, Solver
+from cssim.reconstruction.base import Kept, Prior, Recover, Recovery, Solver
 from cssim.reconstruction.sparse._support_kernels import ROUNDING
 from cssim.reconstruction.sparse.batch import SparseResult
 from cssim.reconstruction.sparse.matrices import PreparedMatrix, prepare_matrix
@@ -51,16 +51,25 @@ class SparseSolver(Solver):
             )
 
     def prepare(self, acquisition: Acquisition, model: Any, train: Samples) -> Recover:
-        """Multiply the sensor by the dictionary, and learn from the signals of a data set."""
+        """Learn from the signals of a data set, and multiply the sensor by the dictionary."""
+        return self.restore(acquisition, model, self.keep(acquisition, model, train, {}))
+
+    def keep(self, acquisition: Acquisition, model: Any, train: Samples, prior: Prior) -> Kept:
+        """Learn from the signals of a data set."""
+        learned = None
+        if model.population is not None:
+            learned = self.learn_data_set(train.X, model.dictionary, acquisition.Phi)
+        return {"learned": learned and vars(learned), "is_complex": np.iscomplexobj(train.X)}
+
+    def restore(self, acquisition: Acquisition, model: Any, kept: Kept) -> Recover:
+        """Multiply the sensor by the dictionary."""
         Phi = acquisition.Phi
         M = Phi.shape[0]
         A = prepare_matrix(_measured_atoms(Phi, model.dictionary))
-        if np.iscomplexobj(train.X) and A.dtype.kind != "c":
+        if kept["is_complex"] and A.dtype.kind != "c":
             A = A.as_complex()
         noise_power = acquisition.noise_power
-        learned = None
-        if model.population is not None:
-            learned = self.learn_data_set(train.X, model.dictionary, Phi)
+        learned = kept["learned"] and SparseModel(**kept["learned"])
         if learned is not None:
             if learned.remainder_power > 0:
                 A = self.regularise(A, learned.ridge(noise_power, M))
