@@ -170,6 +170,36 @@ def check(
     print(*outcome.lines, sep="\n")
 
 
+@app.command()
+def decode(
+    design: Annotated[Path, Argument(metavar="DIR", help="A recommendation, or its design.npz.")],
+    readings: Annotated[Path, Argument(metavar="READINGS", help="A file with one signal a row.")],
+    out: Annotated[Path, Option(help="A .csv, .tsv, .npy, .npz, .mat or .tif file.")],
+    frames: Annotated[
+        bool, Option("--frames", help="The device showed exported pictures.")
+    ] = False,
+    key: Key = None,
+    samples_axis: Axis = None,
+    columns: Columns = None,
+    drop: Drop = None,
+    header: Header = None,
+    sheet: Sheet = None,
+    plugins: Plugins = None,
+    force: Annotated[bool, Option("--force", help="Replace an existing output.")] = False,
+) -> None:
+    """Turn a device's readings into signals or labels."""
+    from cssim.cli import terminal
+    from cssim.cli.decode import decode_file
+    from cssim.files.tables.table import TableOptions
+
+    table = TableOptions(columns, drop, header, sheet, rows_are_signals=False)
+    with terminal.showing_progress():
+        lines = decode_file(
+            design, readings, out, key, samples_axis, table, frames, plugins or (), force
+        )
+    print(*lines, sep="\n")
+
+
 @app.command("list")
 def list_components(plugins: Plugins = None) -> None:
     """List the shipped scenarios and all components."""

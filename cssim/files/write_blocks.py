@@ -43,7 +43,12 @@ def writer_for(path: AnyPath) -> _Writer:
 
 
 def _write_text(
-    path: Path, name: str, shape: tuple[int, ...], dtype: np.dtype, blocks: Iterator[Array], gap: str
+    path: Path,
+    name: str,
+    shape: tuple[int, ...],
+    dtype: np.dtype,
+    blocks: Iterator[Array],
+    gap: str,
 ) -> None:
     """Write one row a line. The mark at the start tells a spreadsheet that labels are UTF-8."""
     is_text = dtype.kind == "U"

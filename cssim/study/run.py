@@ -22,6 +22,7 @@ from cssim.study.report.write import check_folder, write_outputs
 from cssim.study.results import Results
 from cssim.study.scenario.shipped import locate
 from cssim.study.scenario.sweep import ScenarioLike, read_settings
+from cssim.study.storage.designs import keep_origins
 from cssim.study.storage.store import Store
 from cssim.study.trials.compiling import watch_compiler
 from cssim.study.trials.remembering import forget
@@ -107,6 +108,7 @@ def run_plan(plan: Plan, out: AnyPath | None, jobs: int | None, scheduler: str |
             if not execution.summary.trials and all(failure.is_bad_input for failure in failures):
                 nothing = Results(number, record, {})
                 raise InputError("\n".join((nothing.failures or nothing.notes)[:10]))
+            keep_origins(execution.summary.trials, store)
             store.put_run(record, number)
             results = Results.from_store(store, number)
             if folder:

@@ -126,6 +126,8 @@ class Task(ABC):
     uses_train: ClassVar[bool] = True
     #: Whether the signals' classes are used, so that those of the test signals must match.
     uses_labels: ClassVar[bool] = True
+    #: Whether it cannot do without the signals' classes.
+    needs_labels: ClassVar[bool] = False
     #: What the task's decoder returns, in a word.
     answers: ClassVar[str] = "answers"
     #: The most trials that are stored together. Slow tasks lower it to a few seconds' work.

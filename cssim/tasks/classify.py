@@ -44,6 +44,7 @@ class Classify(Task):
     classifier: Literal["gmlc", "mixture"] = "gmlc"
 
     decoder_key = "classifier"
+    needs_labels = True
     answers = "labels"
 
     def check(self, model: SignalModel, designer: Designer, noise: Noise) -> None:

@@ -89,12 +89,16 @@ class Decoder:
             raise InputError(
                 f"cannot save a decoder as {path}: use .npz. Its design's save writes the patterns"
             )
+        write_archive(path, self.entries())
+
+    def entries(self) -> dict[str, Any]:
+        """Return the arrays, numbers and texts that `save` writes, by name."""
         obstacle = self._obstacle()
         if obstacle and self._fitted:
-            warnings.warn(f"{path} holds only the design, as {obstacle}", DesignWarning, 2)
+            warnings.warn(f"the file will hold only the design, as {obstacle}", DesignWarning, 3)
         entries = design_entries(self.design)
         add_decoder(entries, obstacle or self._parts())
-        write_archive(path, entries)
+        return entries
 
     def decode(self, Y: ArrayLike) -> Array:
         """Return the `answers` for (n, M) measurements ``Y = X @ design.components_.T``."""

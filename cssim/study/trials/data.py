@@ -80,10 +80,17 @@ class Source:
     @remember_last(4)
     def train(self, repeat: int) -> Samples:
         """Return one training set."""
+        population = self.model.population
+        if population is None:
+            return _draw(self.model, self.n_train, generator(self.seed, Stream.TRAIN, repeat))
+        return population[self.train_rows(repeat)]
+
+    def train_rows(self, repeat: int) -> Array:
+        """Return the places of a training set in the population; an endless model has no others."""
         rng = generator(self.seed, Stream.TRAIN, repeat)
         population = self.model.population
         if population is None:
-            return _draw(self.model, self.n_train, rng)
+            return np.arange(self.n_train)
         if not self.shares_population:
             order = rng.permutation(len(population))
         elif population.starts is None:
@@ -91,7 +98,7 @@ class Source:
         else:  # Windows overlap, so the earlier ones train and the later ones test.
             earlier = np.argsort(population.starts)[: max(self.n_train, len(population) // 2)]
             order = rng.permutation(earlier)
-        return population[np.sort(order[: self.n_train])]
+        return np.sort(order[: self.n_train])
 
     @remember_last(64)
     def offset(self, repeat: int) -> complex:

@@ -143,6 +143,7 @@ def _stored(
         "method": str(getattr(original, "description", "")),
         "certificate": str(certificate or ""),
         "notes": list(dict.fromkeys(notes)),
+        "digests": design.known_digests(),
     }
     if getattr(design, "hardware_", None) is None:
         return info, [counted]

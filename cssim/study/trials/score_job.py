@@ -84,7 +84,7 @@ class Batch:
         notes: set[str] = set()
         for group in self.recipe.schedule.groups(self.start, self.stop):
             trials = trials_of(group)
-            sensor = self._sensor(source, self.start + group.start)
+            sensor = self.sensor(source, self.start + group.start)
             found = task.score(sensor, task.prepare(sensor), trials)
             for name, values in scores.items():
                 if name not in found or np.shape(found[name]) not in ((), values[group].shape):
@@ -93,7 +93,7 @@ class Batch:
             notes |= trials.notes
         return scores, sorted(filter(None, notes)), work_clock() - started
 
-    def _sensor(self, source: Source, trial: int) -> Sensor:
+    def sensor(self, source: Source, trial: int) -> Sensor:
         """Return the sensor that a trial meets."""
         recipe = self.recipe
         draw = recipe.schedule.draws(trial)
@@ -144,7 +144,7 @@ class Snapshot(Batch):
     def run(self, source: Source) -> list[Picture]:  # type: ignore[override]
         """Return the pictures."""
         task = self.recipe.task
-        sensor = self._sensor(source, 0)
+        sensor = self.sensor(source, 0)
         trials = self._draw_trials(source)(slice(0, None, source.repeats))
         pictures: list[Picture] = [*task.pictures(sensor, task.prepare(sensor), trials)]
         if not sensor.matrix_free:
