@@ -151,12 +151,12 @@ def _hold(points: list[PointRecord], store: Store) -> dict[str, Any]:
     """Read the objects that are to outlast a temporary store."""
     needed = [_origin_key(point["key"]) for point in points]
     needed += [key for point in points for key in list(point["fit_seconds"])[:1]]
-    held = {key: _read(store, key) for key in dict.fromkeys(needed)}
+    held: dict[str, Any] = {key: _read(store, key) for key in dict.fromkeys(needed)}
     room = _MOST_FURTHER_BYTES
     for key in (key for point in points for key in point["fit_seconds"]):
         if room > 0 and key not in held:
             held[key] = _read(store, key)
-            room -= sum(array.nbytes for array in held[key][1])  # type: ignore[index]
+            room -= sum(array.nbytes for array in held[key][1])
     return held
 
 
