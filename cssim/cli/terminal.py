@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 
 _SECONDS_BETWEEN_LINES = 2.0
 _MOST_NOTES = 10
-_MOST_VERDICTS = 10
 
 
 class _Display(logging.Handler):
@@ -78,8 +77,8 @@ def print_table(table: "Table", most_rows: int = 40) -> None:
     column_widths = [max(map(len, cells)) + 3 for cells in zip(table.header, *rows, strict=True)]
     if sum(column_widths) > console.width:  # Put each interval below its estimate.
         rows = [[cell.replace(" [", "\n[") for cell in row] for row in rows]
-    for row in rows:
-        grid.add_row(*map(Text, row))
+    for index, row in enumerate(rows):
+        grid.add_row(*map(Text, row), style="bold" if index in table.bold else None)
     console.print(Text("\n" + table.title, "bold"), grid, sep="\n")
     if len(table.rows) > most_rows:
         console.print(f"... and {len(table.rows) - most_rows:,} more rows", highlight=False)
@@ -87,14 +86,16 @@ def print_table(table: "Table", most_rows: int = 40) -> None:
 
 def print_results(results: "FinishedRun") -> None:
     """Print a run's main tables and notes, and then its verdicts, which stay in view."""
+    from cssim.study.report.ranking import tally
     from cssim.study.report.text_tables import main_tables
 
     for table in main_tables(results):
         print_table(table)
     print(*(f"\nnote: {line}" for line in results.notes[:_MOST_NOTES]), sep="")
     console = Console(soft_wrap=True)
-    for verdict in results.verdicts[:_MOST_VERDICTS]:
+    if summary := tally(results):
+        console.print(Text(summary, "bold"), "The report has the verdict in each.\n", sep="\n")
+        return
+    for verdict in results.verdicts:
         lines = Text(verdict["sentence"], "bold"), *map(Text, verdict["remarks"])
         console.print(*lines, "", sep="\n")
-    if len(results.verdicts) > _MOST_VERDICTS:
-        print(f"... and {len(results.verdicts) - _MOST_VERDICTS:,} more verdicts in the report\n")

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 
 import cssim
 from cssim.acquisition.hardware.base import Hardware
-from cssim.study.report import figures, metric_plots, picture_plots, style, text_tables
+from cssim.study.report import figures, phase_plot, picture_plots, style, text_tables
 from cssim.study.report.picture_plots import DesignPicture
 from cssim.study.report.write import redraw
 from cssim.study.run import plan_study, run_plan
@@ -32,7 +32,7 @@ def test_labels_stay_text_and_the_report_is_redrawn_without_computing(study, tmp
     assert "<script" not in page and "&lt;script&gt;" in page and "<h1>&lt;b&gt;</h1>" in page
     assert {source[:15] for source in re.findall(r'src="([^"]*)', page)} == {"data:image/png;"}
     links = re.findall(r'href="([^"]*)', page)
-    assert len(links) == 15 and all((out / link).stat().st_size for link in links)
+    assert len(links) == 18 and all((out / link).stat().st_size for link in links)
     with (out / "results.csv").open() as file:
         assert {row["sensing"] for row in csv.DictReader(file)} == {*LABELS[:2], "'=1+1"}
     figure = results.plot("distortion_q99")
@@ -61,9 +61,9 @@ def test_a_phase_diagram_holds_the_table(study):
     change = {"sensing": "axes", "measurements": [1, 2, 3, 4], "trials": 50}
     results = cssim.run(study | change | {"sweep": {"signal.scale": [3, 0.5, 1, 2]}})
     metric = results.metrics["loud"]
-    assert metric_plots.phase_key(results, metric) == "signal.scale"
+    assert phase_plot.phase_key(results, metric) == "signal.scale"
     mesh = (
-        metric_plots.phase_diagram(Figure(), results, metric, "signal.scale").axes[0].collections[0]
+        phase_plot.phase_diagram(Figure(), results, metric, "signal.scale").axes[0].collections[0]
     )
     table = results.table.query("metric == 'loud'").pivot(
         index="signal.scale", columns="M", values="mean"
@@ -174,6 +174,6 @@ def test_a_table_that_a_spreadsheet_has_locked_stops_no_other_output(
 def test_an_open_ended_interval_runs_to_the_top_of_the_plot(study):
     results = cssim.run(study | {"sensing": "axes", "trials": 20})
     results.record["table"][0]["high"] = np.inf
-    [axes] = metric_plots.curves(Figure(), results, results.metrics["energy"]).axes
+    [axes] = results.plot(ax=Figure().subplots()).axes
     band = axes.collections[0].get_paths()[0].vertices
     assert band[:, 1].max() == axes.get_ylim()[1] < 100 and set(band[:, 0]) == {2, 4}

@@ -1,5 +1,6 @@
 """A finished run, read from its store: all that the tables and figures are made from."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
@@ -78,6 +79,55 @@ class FinishedRun:
     def targets(self) -> dict[str, float]:
         """The value that each metric under ``target`` is to reach."""
         return self.record["scenario"].get("target", {})
+
+    @property
+    def searched(self) -> bool:
+        """Whether M was searched for, so that each curve has its own values of it."""
+        return isinstance(self.record["scenario"].get("measurements"), str)
+
+    @property
+    def asked_rows(self) -> set[int | None]:
+        """The values of M that were run, apart from those that designs chose themselves."""
+        return {point["M"] for point in self.record["points"] if not point["chose_M"]}
+
+    def swept(self, row: Row) -> Row:
+        """Return the swept values of a table's row."""
+        return {key: row[key] for key in self.record["swept"]}
+
+    def swept_numbers(self, key: str) -> list[float]:
+        """Return a swept key's values in order if all are finite numbers, and else none."""
+        values = {row[key] for row in self.record["table"]}
+        are_numbers = all(type(value) in (int, float) and math.isfinite(value) for value in values)
+        return sorted(values) if are_numbers else []
+
+    def costs(self, rows: list[Row], unit: str) -> list[float]:
+        """Return the M of some of the table's rows as "M", "M/N", "frames" or "bits".
+
+        A row whose setting has no hardware, or no quantiser, costs NaN frames or bits.
+        """
+        if unit == "M":
+            return [row["M"] for row in rows]
+
+        def setting(row: Row) -> tuple[object, ...]:
+            return tuple(self.swept(row).values())
+
+        points = self.record["points"]
+        if unit == "frames":
+            counted = [row for row in self.record["table"] if row["metric"] == "frames"]
+            frames = {(row["sensing"], row["M"], setting(row)): row["mean"] for row in counted}
+            costs = [frames.get((row["sensing"], row["M"], setting(row)), math.nan) for row in rows]
+        elif "N" not in points[0]:
+            raise InputError(f"this run is too old to know {unit}: run its scenario again")
+        elif unit == "M/N":
+            N = {setting(point["swept"]): point["N"] for point in points}
+            costs = [row["M"] / N[setting(row)] for row in rows]
+        else:
+            bits = {setting(point["swept"]): point["bits_per_row"] for point in points}
+            costs = [row["M"] * (bits[setting(row)] or math.nan) for row in rows]
+        if all(map(math.isnan, costs)):
+            lacking = "hardware" if unit == "frames" else "noise.bits"
+            raise InputError(f"this study sets no {lacking}, so it has no number of {unit}")
+        return costs
 
     def columns(self, table: str) -> list[str]:
         """Return the names of the columns of "table", "comparisons" or "needed"."""

@@ -1,73 +1,108 @@
-"""Figures of the metrics: curves with their bands, and phase diagrams."""
+"""Curves of a metric, with their intervals."""
 
+import itertools
 from collections import defaultdict
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from matplotlib import patheffects, ticker
+from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from cssim.core.validation import Array
-from cssim.study.report import style
+from cssim.study.report import style, y_axis
+from cssim.study.report.captions import caption, chooses_decoder, key_in_words, with_decoder
 from cssim.study.report.finished_run import FinishedRun
-from cssim.study.report.text_tables import as_typed, caption
-from cssim.study.storage.run_record import Boundary, Row
+from cssim.study.report.grid import setting_panels
+from cssim.study.storage.run_record import Row
 from cssim.tasks.base import Metric
 
-MAX_PANELS = 12
-#: A phase diagram needs at least this many values along each axis.
-_PHASE_VALUES = 4
-#: The line styles of the bounds and oracles that are drawn beside a metric.
+#: The line styles of the bounds that are drawn beside a metric, or of settings on the same axes.
 _DASHES: list[Any] = ["--", "-.", (0, (5, 1, 1, 1, 1, 1))]
-_M_LABEL = "Measurements M"
+COST_LABELS = {
+    "M": "Measurements M",
+    "M/N": "Measurements over signal length, M/N",
+    "frames": "Frames",
+    "bits": "Bits",
+}
 
 
-def curves(figure: Figure, run: FinishedRun, metric: Metric) -> Figure:
-    """Draw a metric against M, or else against a swept number, with a panel for each setting."""
-    labels = run.record["labels"]
-    beside = [other for other in run.metrics.values() if other.beside == metric.name]
-    dashes = dict(zip((other.name for other in beside), _DASHES, strict=False))
-    rows = [row for row in run.record["table"] if row["metric"] in (metric.name, *dashes)]
-    x_key = _x_key(run)
-    settings = _panel_rows(figure, rows, [key for key in run.record["swept"] if key != x_key])
+class _Across(NamedTuple):
+    """What the x axis shows: a cost or a swept number, or the designs if `key` is None."""
+
+    key: str | None
+    label: str
+
+
+class _Curve(NamedTuple):
+    """One line of a panel. A bound or an oracle has no name of its own, and no band."""
+
+    axes: Axes
+    name: str | None
+    look: dict[str, Any]
+    x: Array
+    mean: Array
+    low: Array
+    high: Array
+
+
+def curves(where: Figure | Axes, run: FinishedRun, metric: Metric, x: str = "M") -> None:
+    """Draw a metric against a cost, or against a swept number if M does not vary.
+
+    A figure gets a panel for each setting. On a single `Axes` the settings are drawn together.
+    """
+    bounds = [other for other in run.metrics.values() if other.beside == metric.name]
+    dashes = dict(zip(bounds, _DASHES, strict=False))
+    across = _across(run, x)
+    rows = _placed_rows(run, {metric.name, *(bound.name for bound in dashes)}, across, x)
+    designs = list(dict.fromkeys(row["sensing"] for row in rows))
+    keys = sorted((key for key in run.record["swept"] if key != across.key), key=chooses_decoder)
+    if isinstance(where, Axes):
+        panels = {where: rows}
+        together = keys
+    else:  # A single design leaves the colours free to tell its decoders apart.
+        together = [key for key in keys if chooses_decoder(key) and len(designs) == 1]
+        panels = setting_panels(where, rows, [key for key in keys if key not in together])
+    settings = list(dict.fromkeys(tuple(row[key] for key in together) for row in rows))
+    if len(settings) > 1 and len(designs) > 1:
+        dashes = {}  # The settings need the line styles.
+
+    lines = []
+    looks = _looks(run, designs, together, settings)
+    for axes, panel_rows in panels.items():
+        points = _by_curve(panel_rows, together)
+        for (label, setting), (name, look) in looks.items():
+            if own := points.get((label, setting, metric.name)):
+                lines.append(_Curve(axes, name, look, *np.transpose(sorted(own))))
+            for bound, dash in dashes.items():
+                if own := points.get((label, setting, bound.name)):
+                    marker = "_" if len(own) == 1 else ""
+                    thin = {"color": look["color"], "ls": dash, "marker": marker, "lw": 1}
+                    lines.append(_Curve(axes, None, thin, *np.transpose(sorted(own))))
+
+    first, *others = panels
+    for axes in others:
+        axes.sharex(first)
+        axes.sharey(first)
     target = run.targets.get(metric.name)
-
-    panels = style.panels(figure, len(settings))
-    for axes in panels[1:]:
-        axes.sharey(panels[0])
-    bands = []
-    for axes, (title, panel_rows) in zip(panels, settings.items(), strict=True):
-        for index, label in enumerate(labels):
-            look = style.look(index)
-            for name in (metric.name, *dashes):
-                x, mean, low, high = _line(panel_rows, label, name, x_key, index)
-                if not len(x):
-                    continue
-                if name in dashes:
-                    marker = "_" if len(x) == 1 else ""
-                    axes.plot(x, mean, color=look["color"], ls=dashes[name], marker=marker, lw=1)
-                else:
-                    axes.plot(x, mean, zorder=3 + 1 / (1 + index), **look)  # The first is on top.
-                    bands.append((axes, x, low, high, look["color"]))
+    y_axis.fit(first, [(line.mean, line.low, line.high) for line in lines], metric, target)
+    _scale_x(first, across, designs, [row["x"] for row in rows])
+    outside = [_draw(line, 1 / (1 + index)) for index, line in enumerate(lines)]
+    for axes in panels:
         if target is not None:
             axes.axhline(target, color="grey", linestyle=":")
-        _label_x(axes, x_key, [row[x_key] for row in panel_rows] if x_key else labels)
-        axes.set_title(style.wrap(title, 40))
-        axes.set_ylabel(style.wrap(metric.label or metric.name, 44 if len(panels) == 1 else 34))
-        axes.grid()
-    if metric.log:
-        style.log_axis(panels[0], "y", [row["mean"] for row in rows] + [target or np.nan])
-    _draw_bands(bands)
+        _label(axes, across.label, metric.label or metric.name, alone=not others)
 
-    handles = {run.legend(label): Line2D([], [], **style.look(k)) for k, label in enumerate(labels)}
-    for other in beside[: len(dashes)]:
-        handles[other.label or other.name] = Line2D([], [], color="grey", ls=dashes[other.name])
+    drawn = {line.name for line in lines}
+    handles = {name: Line2D([], [], **look) for name, look in looks.values() if name in drawn}
+    for bound, dash in dashes.items():
+        handles[bound.label or bound.name] = Line2D([], [], color="grey", ls=dash)
     if target is not None:
         handles[f"target {target:g}"] = Line2D([], [], color="grey", linestyle=":")
-    style.add_legend(figure, handles)
-    return figure
+    if any(outside):
+        handles["beyond the axis"] = Line2D([], [], color="grey", ls="", **y_axis.OUTSIDE)
+    style.add_legend(where, handles)
 
 
 def is_flat(run: FinishedRun, metric: Metric) -> bool:
@@ -79,137 +114,97 @@ def is_flat(run: FinishedRun, metric: Metric) -> bool:
     )
 
 
-def phase_key(run: FinishedRun, metric: Metric) -> str | None:
-    """Return the swept key that, with M, makes a phase diagram of a metric; None if none does."""
-    record = run.record
-    values_of_M = {row["M"] for row in record["table"]}
-    if metric.kind != "rate" or len(values_of_M) < _PHASE_VALUES or _x_key(run) != "M":
-        return None
-    keys = [key for key in record["swept"] if len(_swept_numbers(run, key)) >= _PHASE_VALUES]
-    with_boundary = [key for key in keys if key in record["boundaries"]]
-    return next(iter(with_boundary or keys), None)
+def _across(run: FinishedRun, x: str) -> _Across:
+    if x != "M" or run.searched or len(run.asked_rows) > 1:
+        return _Across("M", COST_LABELS[x])
+    key = next((key for key in run.record["swept"] if len(run.swept_numbers(key)) > 1), None)
+    return _Across(key, key_in_words(key) if key else "")
 
 
-def phase_diagram(figure: Figure, run: FinishedRun, metric: Metric, key: str) -> Figure:
-    """Draw a rate over M and a swept number, with the task's theoretical boundary."""
-    rows = [row for row in run.record["table"] if row["metric"] == metric.name]
-    other_keys = [other for other in run.record["swept"] if other != key]
-    settings = _panel_rows(figure, rows, ["sensing", *other_keys])
-    xs = sorted({row["M"] for row in rows})
-    ys = _swept_numbers(run, key)
-    panels = style.panels(figure, len(settings))
-    for axes, panel_rows in zip(panels, settings.values(), strict=True):
-        rates = np.full((len(ys), len(xs)), np.nan)
-        for row in panel_rows:
-            rates[ys.index(row[key]), xs.index(row["M"])] = row["mean"]
-        mesh = axes.pcolormesh(
-            xs, ys, rates, vmin=0, vmax=1, cmap="cividis", shading="nearest", rasterized=True
-        )
-        title = run.legend(panel_rows[0]["sensing"])
-        if other_keys:
-            title += ", " + caption({other: panel_rows[0][other] for other in other_keys})
-        axes.set(xlabel=_M_LABEL, ylabel=style.wrap(key, 34), title=style.wrap(title, 40))
-        if all(isinstance(y, int) for y in ys):
-            axes.yaxis.set_major_locator(ticker.MaxNLocator(integer=True))
-        if key in run.record["boundaries"]:
-            _draw_boundary(axes, run.record["boundaries"][key])
-    figure.colorbar(mesh, ax=panels, label=style.wrap(metric.label or metric.name, 34))
-    return figure
+def _placed_rows(run: FinishedRun, metrics: set[str], across: _Across, x: str) -> list[Row]:
+    """Return the table's rows of some metrics, each with its place "x" on the axis."""
+    rows = [row for row in run.record["table"] if row["metric"] in metrics]
+    if across.key == "M":
+        places = run.costs(rows, x)
+    elif across.key:
+        places = [row[across.key] for row in rows]
+    else:
+        designs = list(dict.fromkeys(row["sensing"] for row in rows))
+        places = [designs.index(row["sensing"]) for row in rows]
+    return [row | {"x": at} for row, at in zip(rows, places, strict=True) if not np.isnan(at)]
 
 
-def _draw_boundary(axes: Axes, boundary: Boundary) -> None:
-    axes.plot(
-        boundary["x"],
-        boundary["y"],
-        scalex=False,
-        scaley=False,
-        color=style.COLOURS[1],
-        path_effects=[patheffects.withStroke(linewidth=3.5, foreground="white")],
-        label=boundary["title"],
-    )
-    axes.legend(loc="upper left", frameon=True, fontsize=9)
-
-
-def _swept_numbers(run: FinishedRun, key: str) -> list[float]:
-    """Return a swept key's values in order if all are finite numbers, and else none."""
-    values = {row[key] for row in run.record["table"]}
-    are_numbers = all(type(value) in (int, float) and np.isfinite(value) for value in values)
-    return sorted(values) if are_numbers else []
-
-
-def _x_key(run: FinishedRun) -> str | None:
-    """Return the column on the x axis: M if it varies, or a swept number; None for the designs."""
-    if len({point["M"] for point in run.record["points"] if not point["chose_M"]}) > 1:
-        return "M"
-    return next((key for key in run.record["swept"] if len(_swept_numbers(run, key)) > 1), None)
-
-
-def _panel_rows(figure: Figure, rows: list[Row], keys: list[str]) -> dict[str, list[Row]]:
-    """Return the rows of each panel by its title: one panel for each setting of the keys.
-
-    Of too many settings an evenly spread choice is kept, and the figure says so.
-    """
-    settings = defaultdict(list)
+def _by_curve(rows: list[Row], keys: list[str]) -> dict[Any, list[tuple[float, ...]]]:
+    """Return each point's x, mean, low and high, by its design, its setting and its metric."""
+    points = defaultdict(list)
     for row in rows:
-        settings[caption({key: row[key] for key in keys})].append(row)
-    titles = list(settings)
-    if len(titles) > MAX_PANELS:
-        figure.suptitle(f"{len(titles) - MAX_PANELS} more settings are in results.csv", size=8)
-        titles = [titles[round(k)] for k in np.linspace(0, len(titles) - 1, MAX_PANELS)]
-    return {title: settings[title] for title in titles}
+        curve = row["sensing"], tuple(row[key] for key in keys), row["metric"]
+        points[curve].append((row["x"], row["mean"], row["low"], row["high"]))
+    return points  # type: ignore[return-value]
 
 
-def _line(rows: list[Row], label: str, metric: str, x_key: str | None, place: int) -> Array:
-    """Return the x, mean, low and high of one design's metric, as a (4, k) array in order of x.
+def _looks(
+    run: FinishedRun, designs: list[str], keys: list[str], settings: list[tuple[Any, ...]]
+) -> dict[Any, tuple[str, dict[str, Any]]]:
+    """Return the name and the look of each design in each setting that shares its axes."""
+    looks = {}
+    for label in sorted(designs, key=run.record["labels"].index):
+        design = run.record["labels"].index(label)
+        line_styles = itertools.cycle(["-", *_DASHES])
+        for index, setting in enumerate(settings):
+            swept = dict(zip(keys, setting, strict=True))
+            others = caption({key: swept[key] for key in keys if not chooses_decoder(key)})
+            name = with_decoder(run.legend(label), swept) + (f", {others}" if others else "")
+            if len(designs) == 1:
+                look = style.look(design + index)
+            else:
+                look = style.look(design + index) | {"color": style.look(design)["color"]}
+                look["ls"] = next(line_styles)
+            looks[label, setting] = name, look
+    return looks
 
-    Without an `x_key`, the design stands at x = `place`.
-    """
-    points = [
-        (row[x_key] if x_key else place, row["mean"], row["low"], row["high"])
-        for row in rows
-        if row["sensing"] == label and row["metric"] == metric
-    ]
-    return np.array(sorted(points), float).reshape(-1, 4).T
 
-
-def _draw_bands(bands: list[tuple[Axes, Array, Array, Array, str]]) -> None:
-    """Draw the intervals, in panels that share their y axis. An open end runs to the edge."""
-    if not bands:
-        return
-    shared = bands[0][0]
-    bottom_of_curves = shared.get_ylim()[0]
-    for _, x, low, high, _ in bands:
-        shared.update_datalim(np.column_stack([np.tile(x, 2), np.r_[low, high]]), updatex=False)
-    shared.autoscale_view(scalex=False)
-    bottom, top = shared.get_ylim()
-    if shared.get_yscale() == "log":  # A lower end near zero would squeeze the curves together.
-        bottom = max(bottom, bottom_of_curves / 10)
-    shared.set_ylim(bottom, top)
-    for axes, x, low, high, colour in bands:
-        ends = np.clip([low, high], bottom, top)
-        if len(x) == 1:
-            axes.vlines(x, *ends, color=colour)
+def _draw(curve: _Curve, height: float) -> bool:
+    """Draw a curve above those of less `height`, and return whether it leaves the axes."""
+    axes = curve.axes
+    colour = curve.look["color"]
+    axes.plot(curve.x, curve.mean, zorder=3 + height, **curve.look)
+    if curve.name is not None:
+        bottom, top = axes.get_ylim()  # An open end runs to the edge.
+        ends = np.nan_to_num([curve.low, curve.high], nan=np.nan, neginf=bottom, posinf=top)
+        if len(curve.x) == 1:
+            axes.vlines(curve.x, *ends, color=colour)
         else:
-            axes.fill_between(x, *ends, color=colour, alpha=0.18, linewidth=0)
+            axes.fill_between(curve.x, *ends, color=colour, alpha=0.18, linewidth=0)
+    return y_axis.mark_outside(axes, curve.x, curve.mean, colour)
 
 
-def _label_x(axes: Axes, key: str | None, values: list[Any]) -> None:
-    if key is None:
-        names = [style.wrap(as_typed(label), max(6, 44 // len(values))) for label in values]
-        axes.set_xticks(range(len(values)), names, fontsize=8)
-        axes.set_xlim(-0.5, len(values) - 0.5)
-        return
-    axes.set_xlabel(_M_LABEL if key == "M" else key)
-    ordered = sorted(set(values))
-    if _grows_geometrically(ordered):
+def _scale_x(axes: Axes, across: _Across, designs: list[str], places: list[float]) -> None:
+    ordered = sorted(set(places))
+    if across.key is None:
+        names = [style.wrap(label, max(6, 44 // len(designs))) for label in designs]
+        axes.set_xticks(range(len(designs)), names, fontsize=8, parse_math=False)
+        axes.set_xlim(-0.5, len(designs) - 0.5)
+    elif _crowds_left(ordered):
         style.log_axis(axes, "x", ordered)
-    elif all(isinstance(value, int) for value in ordered):
-        axes.xaxis.set_major_locator(ticker.MaxNLocator(7, integer=True, steps=[1, 2, 5, 10]))
+    elif all(float(place).is_integer() for place in ordered):
+        whole = ticker.MaxNLocator(7, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1)
+        axes.xaxis.set_major_locator(whole)
 
 
-def _grows_geometrically(ordered: list[float]) -> bool:
-    """Return whether ascending values would crowd at the left of a linear axis."""
-    if len(ordered) < 4 or ordered[0] <= 0:
+def _crowds_left(ordered: list[float]) -> bool:
+    """Return whether half of some ascending values lie in the left quarter of a linear axis."""
+    if len(ordered) < 3 or ordered[0] <= 0 or ordered[-1] < 10 * ordered[0]:
         return False
-    steps = np.diff(ordered)
-    return ordered[-1] >= 20 * ordered[0] and steps[-1] >= 6 * steps[0]
+    return bool(np.median(ordered) - ordered[0] < (ordered[-1] - ordered[0]) / 4)
+
+
+def _label(axes: Axes, xlabel: str, ylabel: str, alone: bool) -> None:
+    """Label a panel's axes. In a grid, only the panels on the left label the shared y axis."""
+    place = axes.get_subplotspec()
+    axes.set_xlabel(xlabel, parse_math=False)
+    if alone or place is None or place.is_first_col():
+        axes.set_ylabel(style.wrap(ylabel, 44 if alone else 30), parse_math=False)
+    else:
+        axes.tick_params(labelleft=False)
+    axes.grid(True)

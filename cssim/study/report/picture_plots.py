@@ -10,9 +10,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from cssim.core.validation import Array
-from cssim.study.report import style
+from cssim.study.report import ranking, style
+from cssim.study.report.captions import caption, with_decoder
 from cssim.study.report.finished_run import FinishedRun
-from cssim.study.report.text_tables import caption
+from cssim.study.storage.run_record import PointRecord
 from cssim.tasks.pictures import ROWS_TITLE, Histogram, Montage
 
 #: A montage of 1-D signals shows at most this many above each other, and side by side.
@@ -35,26 +36,46 @@ def group_pictures(run: FinishedRun) -> dict[str, list[DesignPicture]]:
     points = run.record["points"]
     any_learned = any(point["fit_seconds"] for point in points)
     by_title: dict[str, dict[str, list[DesignPicture]]] = defaultdict(lambda: defaultdict(list))
-    for point in points:
+    # After a search for M, each design has one decoder here, so the decoder is not a setting.
+    keys = ranking.setting_keys(run) if run.searched else run.record["swept"]
+    for point in _best_points(run) if run.searched else points:
         design = run.record["labels"].index(point["sensing"])
-        name = run.legend(point["sensing"])
         with_M = f", M = {point['M']}"
         for picture in run.pictures.get(point["pictures"] or "", ()):
             if picture.title == ROWS_TITLE and not any_learned:
                 continue  # Random rows are worth showing only beside learned ones.
-            # Designs that chose their own M share a figure, whatever they chose.
-            title = picture.title if point["chose_M"] else picture.title + with_M
-            entry = DesignPicture(design, name + with_M if point["chose_M"] else name, picture)
-            by_title[title][caption(point["swept"])].append(entry)
+            title = picture.title
+            name = run.legend(point["sensing"])
+            if run.searched and picture.title != ROWS_TITLE:
+                name = with_decoder(name, point["swept"])
+            if run.searched or point["chose_M"]:  # These share a figure, whatever their M.
+                name += with_M
+            else:
+                title += with_M
+            setting = caption({key: point["swept"][key] for key in keys})
+            by_title[title][setting].append(DesignPicture(design, name, picture))
     groups = {}
     for title, settings in by_title.items():
         first, *others = settings.values()
         same_in_all = bool(others) and all(_equal(first, other) for other in others)
-        if same_in_all or not run.record["swept"]:
+        if same_in_all or not keys:
             groups[title] = first
         else:
             groups |= {f"{title}, {setting}": group for setting, group in settings.items()}
     return groups
+
+
+def _best_points(run: FinishedRun) -> list[PointRecord]:
+    """Return the points with pictures, best design first, and each with only its best decoder."""
+    pictured = defaultdict(list)
+    for point in run.record["points"]:
+        if point["pictures"]:
+            pictured[point["sensing"], *point["swept"].values()].append(point)
+    best: dict[tuple[Any, ...], list[PointRecord]] = {}
+    for row in ranking.ranked(run):
+        if points := pictured[row["sensing"], *run.swept(row).values()]:
+            best.setdefault((row["sensing"], *map(row.get, ranking.setting_keys(run))), points)
+    return [point for points in best.values() for point in points]
 
 
 def _equal(first: Any, second: Any) -> bool:

@@ -13,13 +13,15 @@ import numpy as np
 from matplotlib import font_manager, ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.legend import Legend
 from matplotlib.text import Text
 
 from cssim.core.progress import logger
 
-#: Okabe and Ito's colours, which stay distinct under colour blindness.
+#: Okabe and Ito's colours and then three of Tol's, which stay distinct under colour blindness.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
-_MARKERS = "osD^vP*X"
+COLOURS += ["#882255", "#999933", "#332288"]
+_MARKERS = "osD^vP*Xp"
 _SETTINGS: Any = {
     "text.parse_math": False,  # A $ in a label stays a $.
     "text.usetex": False,
@@ -38,7 +40,10 @@ _SETTINGS: Any = {
     "savefig.dpi": 150,
     "svg.hashsalt": "cssim",
 }
-_LEGEND_LETTERS = 30
+_LEGEND_LETTERS = 40
+#: The width of an entry of a legend: that of its sample line, and of each letter.
+_HANDLE_INCHES = 0.55
+_LETTER_INCHES = 0.07
 
 
 @contextmanager
@@ -98,11 +103,13 @@ def look(index: int) -> dict[str, Any]:
     return {"color": COLOURS[index % len(COLOURS)], "marker": _MARKERS[index % len(_MARKERS)]}
 
 
-def wrap(text: str, width: int) -> str:
-    """Return text on at most three lines of `width` letters, with no break at an equals sign."""
+def wrap(text: str, width: int, most_lines: int = 3) -> str:
+    """Return text on a few lines of `width` letters, with no break at an equals sign."""
     printable = "".join(letter if letter.isprintable() else " " for letter in text)
     joined = printable.replace(" = ", "\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}")
-    return textwrap.fill(joined, width, max_lines=3, placeholder="...", break_on_hyphens=False)
+    return textwrap.fill(
+        joined, width, max_lines=most_lines, placeholder="...", break_on_hyphens=False
+    )
 
 
 def panels(
@@ -111,7 +118,7 @@ def panels(
     """Size a figure for `count` panels, each of `size` inches with its labels, and return them."""
     columns = min(count, columns or (2 if count == 4 else 3))
     rows = math.ceil(count / columns)
-    width, height = size or ((5.8, 4.1) if count == 1 else (3.9, 3.3))
+    width, height = size or ((5.8, 3.9) if count == 1 else (3.6, 3.1))
     figure.set_size_inches(columns * width, rows * height)
     figure.set_layout_engine("constrained", w_pad=0.12, h_pad=0.08)
     grid = figure.add_gridspec(rows, columns)
@@ -125,18 +132,34 @@ def fix_layout(figure: Figure) -> None:
     figure.set_layout_engine(None)
 
 
-def add_legend(figure: Figure, handles: dict[str, Any]) -> None:
-    """Put a legend to the right of the panels, and enlarge the figure to hold it."""
+def add_legend(where: Figure | Axes, handles: dict[str, Any]) -> None:
+    """Put a legend below a figure's panels, enlarging it, or add to the legend of some axes."""
+    labels = [wrap(label, _LEGEND_LETTERS) for label in handles]
+    if isinstance(where, Axes):
+        entries = {}
+        if earlier := where.get_legend():
+            texts = [text.get_text() for text in earlier.get_texts()]
+            entries = dict(zip(texts, earlier.legend_handles, strict=True))
+        _legend(where, entries | dict(zip(labels, handles.values(), strict=True)))
+        return
+    longest = max(len(line) for label in labels for line in label.split("\n"))
+    fitting = int(where.get_figwidth() / (_HANDLE_INCHES + _LETTER_INCHES * longest))
+    legend = _legend(
+        where,
+        dict(zip(labels, handles.values(), strict=True)),
+        loc="outside lower center",
+        ncols=max(1, fitting),
+    )
+    add_missing_fonts(where)
+    where.set_figheight(where.get_figheight() + legend.get_window_extent().height / where.dpi)
+
+
+def _legend(where: Figure | Axes, entries: dict[str, Any], **options: Any) -> Legend:
     # Matplotlib hides an entry whose label starts with "_", unless the label is set afterwards.
-    placeholders = ["x"] * len(handles)
-    legend = figure.legend(handles.values(), placeholders, loc="outside right upper", fontsize=9)
-    for entry, label in zip(legend.get_texts(), handles, strict=True):
-        entry.set_text(wrap(label, _LEGEND_LETTERS))
-    add_missing_fonts(figure)
-    extent = legend.get_window_extent()
-    width = extent.width / figure.dpi
-    height = extent.height / figure.dpi
-    figure.set_size_inches(figure.get_figwidth() + width, max(figure.get_figheight(), height + 0.2))
+    legend = where.legend(entries.values(), ["x"] * len(entries), fontsize=9, **options)
+    for text, label in zip(legend.get_texts(), entries, strict=True):
+        text.set_text(label)
+    return legend
 
 
 def log_axis(axes: Axes, name: str, values: Sequence[float] | np.ndarray) -> None:

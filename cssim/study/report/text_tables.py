@@ -2,33 +2,38 @@
 
 import math
 from collections import defaultdict
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Collection
+from typing import TYPE_CHECKING, NamedTuple
 
+from cssim.study.report import ranking
+from cssim.study.report.captions import as_typed, key_in_words, value_in_words
 from cssim.study.report.finished_run import FinishedRun
 from cssim.tasks.base import Metric
 
 if TYPE_CHECKING:  # `cssim report` has no need of the planner and all the components.
     from cssim.study.planning.plan import Plan
 
+#: A notebook, and `repr`, show at most this many rows of a table.
+SUMMARY_ROWS = 40
+
 
 class Table(NamedTuple):
-    """Rows of text under a title."""
+    """Rows of text under a title. `bold` holds the numbers of the rows that stand out."""
 
     title: str
     header: list[str]
     rows: list[list[str]]
+    bold: Collection[int] = ()
 
 
-def as_typed(value: Any) -> str:
-    """Return a swept value as it would be typed in a scenario."""
-    if value is None:
-        return "null"
-    return f"{value:g}" if isinstance(value, float) else str(value)
-
-
-def caption(swept: dict[str, Any]) -> str:
-    """Return swept values as a phrase."""
-    return ", ".join(f"{key} = {as_typed(value)}" for key, value in swept.items())
+def as_text(table: Table) -> str:
+    """Return the first rows of a table as plain text."""
+    rows = [table.header, *table.rows[:SUMMARY_ROWS]]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    if len(table.rows) > SUMMARY_ROWS:
+        lines.append(f"... and {len(table.rows) - SUMMARY_ROWS:,} more rows")
+    return "\n".join([table.title, *lines])
 
 
 def with_interval(value: float, low: float, high: float) -> str:
@@ -50,70 +55,101 @@ def shown_metrics(run: FinishedRun) -> list[Metric]:
     return metrics
 
 
+def leading_metrics(run: FinishedRun) -> list[Metric]:
+    """Return the rows if they lead, the main metric, and the metrics with a target."""
+    metrics = shown_metrics(run)
+    count = 2 if metrics and metrics[0].name == "rows" else 1
+    return metrics[:count] + [metric for metric in metrics[count:] if metric.name in run.targets]
+
+
 def _all_chose_M(run: FinishedRun) -> bool:
     return all(point["chose_M"] for point in run.record["points"])
 
 
 def main_tables(run: FinishedRun) -> list[Table]:
-    """Return what a command prints.
+    """Return what a command prints: the leading metrics, and the M needed.
 
-    That is the rows if they lead, the main metric, the metrics with a target, and the M needed.
+    After a search for M, whose steps are of little interest, it is the M needed alone.
     """
-    metrics = shown_metrics(run)
-    count = 2 if metrics and metrics[0].name == "rows" else 1
-    printed = metrics[:count] + [metric for metric in metrics[count:] if metric.name in run.targets]
-    tables = [metric_table(run, metric) for metric in printed]
-    return [table for table in (*tables, needed_table(run)) if table.rows]
+    needed = needed_table(run)
+    if run.searched and needed.rows:
+        return [needed]
+    tables = [metric_table(run, metric) for metric in leading_metrics(run)]
+    return [table for table in (*tables, needed) if table.rows]
+
+
+def summary_table(run: FinishedRun) -> Table | None:
+    """Return the one table that says the most: the M needed, or else the leading metric."""
+    return needed_table(run) if run.record["needed"] else next(iter(main_tables(run)), None)
 
 
 def metric_table(run: FinishedRun, metric: Metric) -> Table:
-    """Return a metric with one column a design."""
+    """Return a metric with one column a design; after a search for M, with one row a point."""
+    title = f"{metric.label or metric.name} [95% interval]"
     keys = run.record["swept"] if _all_chose_M(run) else [*run.record["swept"], "M"]
-    labels = run.record["labels"]
-    cells: dict[tuple[str, ...], dict[str, str]] = defaultdict(dict)
-    for row in run.record["table"]:
-        if row["metric"] == metric.name:
-            setting = tuple(as_typed(row[key]) for key in keys)
-            cells[setting][row["sensing"]] = with_interval(row["mean"], row["low"], row["high"])
-    return Table(
-        f"{metric.label or metric.name} [95% interval]",
-        keys + [run.legend(label) for label in labels],
-        [[*setting, *(cells[setting].get(label, "") for label in labels)] for setting in cells],
-    )
+    header = [key_in_words(key) for key in keys]
+    names = {label: run.legend(label) for label in run.record["labels"]}
+    cells = [
+        (
+            row["sensing"],
+            tuple(value_in_words(row[key]) for key in keys),
+            with_interval(row["mean"], row["low"], row["high"]),
+        )
+        for row in run.record["table"]
+        if row["metric"] == metric.name
+    ]
+    if run.searched:
+        rows = [[names[label], *setting, value] for label, setting, value in cells]
+        return Table(title, ["design", *header, metric.name], rows)
+    lines: dict[tuple[str, ...], dict[str, str]] = defaultdict(dict)
+    for label, setting, value in cells:
+        lines[setting][label] = value
+    rows = [
+        [*setting, *(line.get(label, "") for label in names)] for setting, line in lines.items()
+    ]
+    return Table(title, [*header, *names.values()], rows)
 
 
 def needed_table(run: FinishedRun) -> Table:
-    """Return the M that each design needs."""
-    swept = run.record["swept"]
+    """Return the M that each design needs, best first within each target and setting."""
+    ranked = ranking.ranked(run)
+    names = {label: run.legend(label) for label in run.record["labels"]}
+    goals = {metric: ranking.goal(run, metric) for metric in {row["metric"] for row in ranked}}
+    settings = ranking.setting_keys(run)
+    decoders = [key for key in run.record["swept"] if key not in settings]
+    has_goals = len(goals) > 1
     has_frames = "frames" in run.columns("needed")
     rows = []
-    for row in run.record["needed"]:
-        sign = ">=" if run.metrics[row["metric"]].higher_is_better else "<="
-        target = f"{row['metric']} {sign} {row['target']:g}"
-        M = "not reached" if math.isnan(row["M"]) else f"{row['M']:.0f}"
-        upper_end = "or more" if row["high"] == math.inf else f"to {row['high']:.0f}"
-        setting = [as_typed(row[key]) for key in swept]
-        design = run.legend(row["sensing"])
-        rows.append([design, *setting, target, M, f"{row['low']:.0f} {upper_end}"])
+    for row in ranked:
+        cells = [goals[row["metric"]]] if has_goals else []
+        cells += [value_in_words(row[key]) for key in settings]
+        cells.append(names[row["sensing"]])
+        cells += [value_in_words(row[key]) for key in decoders]
+        cells += ranking.rows_in_words(row)
         if has_frames:
-            rows[-1].append("" if math.isnan(row["frames"]) else f"{row['frames']:.0f}")
-    header = ["design", *swept, "target", "M", "95% interval", *(["frames"] if has_frames else [])]
-    return Table("Measurements needed", header, rows)
+            cells.append("" if math.isnan(row["frames"]) else f"{row['frames']:.0f}")
+        rows.append(cells)
+    header = ["target"] if has_goals else []
+    header += [*map(key_in_words, settings), "design", *map(key_in_words, decoders)]
+    header += ["M", "95% interval", *(["frames"] if has_frames else [])]
+    title = "Measurements needed" + (f" for {' or '.join(sorted(goals.values()))}" if goals else "")
+    return Table(title, header, rows, {index for index, row in enumerate(ranked) if row["wins"]})
 
 
 def comparison_table(run: FinishedRun) -> Table:
     """Return the paired differences."""
-    keys = ["M", *run.record["swept"], "metric"]
+    keys = ["M", *run.record["swept"]]
     rows = [
         [
             f"{row['sensing']} minus {row['versus']}",
-            *(as_typed(row[key]) for key in keys),
+            *(value_in_words(row[key]) for key in keys),
+            row["metric"],
             with_interval(row["difference"], row["low"], row["high"]),
             row["better"] or "undecided",
         ]
         for row in run.record["comparisons"]
     ]
-    header = ["designs", *keys, "difference [95% interval]", "better"]
+    header = ["designs", *map(key_in_words, keys), "metric", "difference [95% interval]", "better"]
     return Table("Paired comparisons", header, rows)
 
 
