@@ -60,7 +60,7 @@ def test_the_command_draws_what_the_import_draws(tmp_path):
     assert "Traceback" not in done.stderr
     page = (tmp_path / "out" / "report.html").read_text()
     redraw(tmp_path / "out")
-    assert page.count("<img") == 3 and page == (tmp_path / "out" / "report.html").read_text()
+    assert page.count("<img") == 4 and page == (tmp_path / "out" / "report.html").read_text()
 
 
 def test_a_run_says_which_columns_it_left_out(cli):

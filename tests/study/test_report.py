@@ -15,8 +15,8 @@ from matplotlib.figure import Figure
 import cssim
 from cssim.cli import terminal
 from cssim.study.report import figures, html, metric_plots, picture_plots, ranking, y_axis
-from cssim.study.report.captions import caption
 from cssim.study.report.ranking_plot import ranking_chart
+from cssim.study.scenario.captions import caption
 from cssim.tasks.base import Metric
 from cssim.tasks.pictures import Montage
 
@@ -49,6 +49,7 @@ def made_up(curves, swept=(), needed=(), verdicts=(), metric=NMSE):
     record = {
         "scenario": scenario | {"measurements": "race", "target": {"nmse": 0.1}},
         "swept": list(swept),
+        "choices": [key for key in swept if key == SOLVER],
         "labels": list(dict.fromkeys(label for label, *_ in curves)),
         "metrics": [dataclasses.asdict(metric), dataclasses.asdict(Metric("rows", "exact"))],
         "points": points,

@@ -58,7 +58,7 @@ def test_results_of_an_earlier_release_open_whole(folder):
     for table in OLD.glob("*.csv"):
         assert csv_rows(folder / table.name) == csv_rows(table)
     page = (folder / "report.html").read_text(encoding="utf-8")
-    assert page.count("<img") == 4 and results.record["points"][0]["certificates"][0] in page
+    assert page.count("<img") == 5 and results.record["points"][0]["certificates"][0] in page
 
 
 @pytest.mark.parametrize("read_only", [True, False])

@@ -54,13 +54,15 @@ def finished_record(started: StartedRun, course: Course, seconds: float) -> RunR
     summary = execution.summary
     metrics = {metric.name: metric for point in plan.points for metric in point.recipe.metrics}
     metrics |= {FRAMES.name: FRAMES, ROWS.name: ROWS}
+    first = plan.points[0]
     table = summary.table()
     scored = {ROWS.name} | {row["metric"] for row in table}
     return {
         **started,
         "seconds": seconds,
         "computed": execution.computed,
-        "swept": list(columns(plan.points[0])),
+        "swept": list(columns(first)),
+        "choices": [key for key in first.setting.swept if key not in first.problem],
         "labels": list(dict.fromkeys(point.label for point in plan.points)),
         "metrics": [dataclasses.asdict(metrics[name]) for name in metrics if name in scored],
         "points": [_point_record(execution, point) for point in course.points],

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from cssim.core.errors import InputError
+from cssim.study.scenario.captions import with_choices
 from cssim.study.storage.run_record import PointRecord, Row, RunRecord, Verdict
 from cssim.study.storage.store import Store
 from cssim.tasks.base import Metric
@@ -89,6 +90,20 @@ class FinishedRun:
     def asked_rows(self) -> set[int | None]:
         """The values of M that were run, apart from those that designs chose themselves."""
         return {point["M"] for point in self.record["points"] if not point["chose_M"]}
+
+    @property
+    def choice_keys(self) -> list[str]:
+        """The swept keys that change only the design or the decoder, whose values compete."""
+        return self.record.get("choices", [])
+
+    @property
+    def problem_keys(self) -> list[str]:
+        """The other swept keys, which change the problem."""
+        return [key for key in self.record["swept"] if key not in self.choice_keys]
+
+    def entrant(self, label: str, row: Row) -> str:
+        """Return a design's name, with the decoder and the options that it has in a row."""
+        return with_choices(self.legend(label), {k: row[k] for k in self.choice_keys if k in row})
 
     def swept(self, row: Row) -> Row:
         """Return the swept values of a table's row."""

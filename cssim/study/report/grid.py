@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from cssim.study.report import style
-from cssim.study.report.captions import caption
+from cssim.study.scenario.captions import caption
 from cssim.study.storage.run_record import Row
 
 #: More panels than these would be too small to read on a page.

@@ -12,9 +12,9 @@ from matplotlib.lines import Line2D
 
 from cssim.core.validation import Array
 from cssim.study.report import style, y_axis
-from cssim.study.report.captions import caption, chooses_decoder, key_in_words, with_decoder
 from cssim.study.report.finished_run import FinishedRun
 from cssim.study.report.grid import setting_panels
+from cssim.study.scenario.captions import caption, key_in_words
 from cssim.study.storage.run_record import Row
 from cssim.tasks.base import Metric
 
@@ -57,12 +57,15 @@ def curves(where: Figure | Axes, run: FinishedRun, metric: Metric, x: str = "M")
     across = _across(run, x)
     rows = _placed_rows(run, {metric.name, *(bound.name for bound in dashes)}, across, x)
     designs = list(dict.fromkeys(row["sensing"] for row in rows))
-    keys = sorted((key for key in run.record["swept"] if key != across.key), key=chooses_decoder)
+    keys = [key for key in (*run.problem_keys, *run.choice_keys) if key != across.key]
     if isinstance(where, Axes):
         panels = {where: rows}
         together = keys
     else:  # A single design leaves the colours free to tell its decoders apart.
-        together = [key for key in keys if chooses_decoder(key) and len(designs) == 1]
+        together = [key for key in keys if key in run.choice_keys]
+        n_choices = len({tuple(row[key] for key in together) for row in rows})
+        if len(designs) > 1 or n_choices > len(style.COLOURS):
+            together = []
         panels = setting_panels(where, rows, [key for key in keys if key not in together])
     settings = list(dict.fromkeys(tuple(row[key] for key in together) for row in rows))
     if len(settings) > 1 and len(designs) > 1:
@@ -153,8 +156,8 @@ def _looks(
         line_styles = itertools.cycle(["-", *_DASHES])
         for index, setting in enumerate(settings):
             swept = dict(zip(keys, setting, strict=True))
-            others = caption({key: swept[key] for key in keys if not chooses_decoder(key)})
-            name = with_decoder(run.legend(label), swept) + (f", {others}" if others else "")
+            others = caption({key: swept[key] for key in keys if key in run.problem_keys})
+            name = run.entrant(label, swept) + (f", {others}" if others else "")
             if len(designs) == 1:
                 look = style.look(design + index)
             else:

@@ -6,9 +6,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from cssim.study.report import style
-from cssim.study.report.captions import key_in_words
 from cssim.study.report.finished_run import FinishedRun
 from cssim.study.report.grid import setting_panels
+from cssim.study.scenario.captions import key_in_words
 from cssim.study.storage.run_record import Boundary
 from cssim.tasks.base import Metric
 

@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 
 from cssim.core.validation import Array
 from cssim.study.report import ranking, style
-from cssim.study.report.captions import caption, with_decoder
 from cssim.study.report.finished_run import FinishedRun
+from cssim.study.scenario.captions import caption
 from cssim.study.storage.run_record import PointRecord
 from cssim.tasks.pictures import ROWS_TITLE, Histogram, Montage
 
@@ -37,7 +37,7 @@ def group_pictures(run: FinishedRun) -> dict[str, list[DesignPicture]]:
     any_learned = any(point["fit_seconds"] for point in points)
     by_title: dict[str, dict[str, list[DesignPicture]]] = defaultdict(lambda: defaultdict(list))
     # After a search for M, each design has one decoder here, so the decoder is not a setting.
-    keys = ranking.setting_keys(run) if run.searched else run.record["swept"]
+    keys = run.problem_keys if run.searched else run.record["swept"]
     for point in _best_points(run) if run.searched else points:
         design = run.record["labels"].index(point["sensing"])
         with_M = f", M = {point['M']}"
@@ -47,7 +47,7 @@ def group_pictures(run: FinishedRun) -> dict[str, list[DesignPicture]]:
             title = picture.title
             name = run.legend(point["sensing"])
             if run.searched and picture.title != ROWS_TITLE:
-                name = with_decoder(name, point["swept"])
+                name = run.entrant(point["sensing"], point["swept"])
             if run.searched or point["chose_M"]:  # These share a figure, whatever their M.
                 name += with_M
             else:
@@ -74,7 +74,7 @@ def _best_points(run: FinishedRun) -> list[PointRecord]:
     best: dict[tuple[Any, ...], list[PointRecord]] = {}
     for row in ranking.ranked(run):
         if points := pictured[row["sensing"], *run.swept(row).values()]:
-            best.setdefault((row["sensing"], *map(row.get, ranking.setting_keys(run))), points)
+            best.setdefault((row["sensing"], *map(row.get, run.problem_keys)), points)
     return [point for points in best.values() for point in points]
 
 

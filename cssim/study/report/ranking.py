@@ -4,7 +4,6 @@ import math
 from collections import Counter, defaultdict
 from typing import Any
 
-from cssim.study.report.captions import chooses_decoder, with_decoder
 from cssim.study.report.finished_run import FinishedRun
 from cssim.study.storage.run_record import Row
 
@@ -15,7 +14,7 @@ _MOST_VERDICTS = 3
 def ranked(run: FinishedRun) -> list[Row]:
     """Return the rows of needed.csv, best first within each target and setting.
 
-    Settings that differ only in the decoder are ranked together. Each row gains the key "wins".
+    Settings that differ only in their `choice_keys` rank together. Each row gains the key "wins".
     Rows whose M is known only from below come last, as their true place is unknown.
     """
     winners = {
@@ -26,14 +25,9 @@ def ranked(run: FinishedRun) -> list[Row]:
     contests = defaultdict(list)
     for row in run.record["needed"]:
         wins = _entrant(row["metric"], row["sensing"], run.swept(row)) in winners
-        setting = tuple(row[key] for key in setting_keys(run))
+        setting = tuple(row[key] for key in run.problem_keys)
         contests[row["metric"], setting].append(row | {"wins": wins})
     return [row for rows in contests.values() for row in sorted(rows, key=_place)]
-
-
-def setting_keys(run: FinishedRun) -> list[str]:
-    """Return the swept keys that change the question, and not just the decoder."""
-    return [key for key in run.record["swept"] if not chooses_decoder(key)]
 
 
 def goal(run: FinishedRun, metric: str) -> str:
@@ -56,7 +50,7 @@ def tally(run: FinishedRun) -> str:
     if len(run.verdicts) <= _MOST_VERDICTS:
         return ""
     wins = Counter(
-        with_decoder(verdict["sensing"], verdict["swept"])
+        run.entrant(verdict["sensing"], verdict["swept"])
         for verdict in run.verdicts
         if verdict["reached"]
     )

@@ -7,12 +7,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from cssim.study.report import ranking, style
-from cssim.study.report.captions import with_decoder
 from cssim.study.report.finished_run import FinishedRun
 from cssim.study.report.grid import setting_panels
 from cssim.study.storage.run_record import Row
 
-#: If a panel would have more lines than this, each design keeps only its best decoder.
+#: If a panel would have more lines than this, each design keeps only its best line.
 _MOST_LINES = 12
 _INCHES_A_LINE = 0.36
 _INCHES_ACROSS = 5.6
@@ -23,7 +22,7 @@ _WINNER_BACKGROUND = "#fff3c4"
 
 def ranking_chart(figure: Figure, run: FinishedRun, metric: str) -> Figure:
     """Draw the M that each design needs for one target, best first, a panel for each setting."""
-    keys = ranking.setting_keys(run)
+    keys = run.problem_keys
     contests: dict[tuple[object, ...], list[Row]] = {}
     for row in ranking.ranked(run):
         if row["metric"] == metric:
@@ -80,7 +79,7 @@ def _draw_line(axes: Axes, run: FinishedRun, row: Row, place: int) -> None:
     if row["wins"]:
         axes.axhspan(place - 0.5, place + 0.5, color=_WINNER_BACKGROUND, linewidth=0, zorder=0)
 
-    name = with_decoder(run.legend(row["sensing"]), run.swept(row))
+    name = run.entrant(row["sensing"], row)
     name = ("\N{BLACK STAR} " if row["wins"] else "") + name
     M, interval = ranking.rows_in_words(row)
     common = {

@@ -6,8 +6,8 @@ from collections.abc import Collection
 from typing import TYPE_CHECKING, NamedTuple
 
 from cssim.study.report import ranking
-from cssim.study.report.captions import as_typed, key_in_words, value_in_words
 from cssim.study.report.finished_run import FinishedRun
+from cssim.study.scenario.captions import as_typed, key_in_words, value_in_words
 from cssim.tasks.base import Metric
 
 if TYPE_CHECKING:  # `cssim report` has no need of the planner and all the components.
@@ -115,22 +115,20 @@ def needed_table(run: FinishedRun) -> Table:
     ranked = ranking.ranked(run)
     names = {label: run.legend(label) for label in run.record["labels"]}
     goals = {metric: ranking.goal(run, metric) for metric in {row["metric"] for row in ranked}}
-    settings = ranking.setting_keys(run)
-    decoders = [key for key in run.record["swept"] if key not in settings]
     has_goals = len(goals) > 1
     has_frames = "frames" in run.columns("needed")
     rows = []
     for row in ranked:
         cells = [goals[row["metric"]]] if has_goals else []
-        cells += [value_in_words(row[key]) for key in settings]
+        cells += [value_in_words(row[key]) for key in run.problem_keys]
         cells.append(names[row["sensing"]])
-        cells += [value_in_words(row[key]) for key in decoders]
+        cells += [value_in_words(row[key]) for key in run.choice_keys]
         cells += ranking.rows_in_words(row)
         if has_frames:
             cells.append("" if math.isnan(row["frames"]) else f"{row['frames']:.0f}")
         rows.append(cells)
     header = ["target"] if has_goals else []
-    header += [*map(key_in_words, settings), "design", *map(key_in_words, decoders)]
+    header += [*map(key_in_words, run.problem_keys), "design", *map(key_in_words, run.choice_keys)]
     header += ["M", "95% interval", *(["frames"] if has_frames else [])]
     title = "Measurements needed" + (f" for {' or '.join(sorted(goals.values()))}" if goals else "")
     return Table(title, header, rows, {index for index, row in enumerate(ranked) if row["wins"]})
@@ -187,6 +185,8 @@ def grid_table(plan: "Plan") -> Table:
     for points in curves.values():
         first = points[0]
         M = ", ".join(str(point.recipe.M or "its own") for point in points)
+        if first in plan.searches:
+            M = "searched"
         fewest = first.checkpoints[0]
         most = first.checkpoints[-1]
         trials = f"{fewest:,} to {most:,}" if most > fewest else f"{fewest:,}"
@@ -195,4 +195,6 @@ def grid_table(plan: "Plan") -> Table:
     fits = {key for point in plan.points for key in point.design_keys}
     total = sum({point.key: point.checkpoints[-1] for point in plan.points}.values())
     title = f"{len(plan.points):,} points, {len(fits):,} fits, at most {total:,} trials"
+    if plan.searches:
+        title = f"{len(plan.searches):,} searches for M"
     return Table(title, ["design", *plan.settings[0].swept, "M", "trials", "draws"], rows)

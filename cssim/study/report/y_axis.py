@@ -39,7 +39,8 @@ def fit(
     scale = axes.yaxis.get_transform()
     bottom, top = scale.transform([values.min(), values.max()])
     # The intervals of the points in view may widen the axis, but only so far.
-    reach = (top - bottom) / 4 or abs(top) or 1
+    size = 1 if axes.get_yscale() == "log" else max(abs(bottom), abs(top))
+    reach = max(top - bottom, size) / 3 or 1
     ends = [
         end[np.isfinite(end) & (values.min() <= mean) & (mean <= values.max())]
         for mean, *interval in curves
@@ -55,7 +56,7 @@ def mark_outside(axes: Axes, x: Array, y: Array, colour: str) -> bool:
     bottom, top = axes.get_ylim()
     for outside, height, marker in [(y > top, 1 - _INSET, "^"), (y < bottom, _INSET, "v")]:
         if outside.any():
-            look = OUTSIDE | {"marker": marker, "color": colour, "ls": "", "zorder": 5}
+            look: Any = OUTSIDE | {"marker": marker, "color": colour, "ls": "", "zorder": 5}
             heights = np.full(outside.sum(), height)
             axes.plot(x[outside], heights, transform=axes.get_xaxis_transform(), **look)
     return bool(np.any((y > top) | (y < bottom)))

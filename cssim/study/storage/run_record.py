@@ -143,6 +143,8 @@ class RunRecord(StartedRun):
         The number of trials that were not in the store already.
     swept : list of str
         The columns that hold swept values.
+    choices : list of str
+        Those of them that change only the design or the decoder, so that their values compete.
     labels : list of str
         The designs' labels, in the scenario's order.
     metrics : list of dict
@@ -159,6 +161,7 @@ class RunRecord(StartedRun):
     seconds: float
     computed: int
     swept: list[str]
+    choices: NotRequired[list[str]]
     labels: list[str]
     metrics: list[dict[str, Any]]
     points: list[PointRecord]

@@ -9,11 +9,6 @@ _WORDS = {"snr": "SNR", "solver": "decoder", "train": "training signals"}
 _DECIBELS = "_db"
 
 
-def chooses_decoder(key: str) -> bool:
-    """Return whether a swept key changes only how the measurements are decoded."""
-    return key.split(".")[:2] in (["task", "solver"], ["task", "classifier"])
-
-
 def as_typed(value: Any) -> str:
     """Return a swept value as it would be typed in a scenario."""
     if value is None:
@@ -53,14 +48,16 @@ def caption(swept: dict[str, Any]) -> str:
     return ", ".join(map(_phrase, swept, swept.values()))
 
 
-def with_decoder(design: str, swept: dict[str, Any]) -> str:
-    """Return a design's name, followed by its decoder if that is among the swept values."""
-    decoder = [
-        value_in_words(value) if isinstance(value, str) else _phrase(key, value)
-        for key, value in swept.items()
-        if chooses_decoder(key)
-    ]
-    return f"{design} + {', '.join(decoder)}" if decoder else design
+def with_choices(design: str, choices: dict[str, Any]) -> str:
+    """Return a design's name with its decoder and its options, as far as they are swept.
+
+    >>> with_choices("numax", {"sensing.*.delta": 0.1, "task.solver": "omp"})
+    'numax + omp (delta = 0.1)'
+    """
+    decoders = [key for key in choices if re.fullmatch(r"task\.\w+", key)]
+    name = " + ".join([design, *(value_in_words(choices[key]) for key in decoders)])
+    options = caption({key: value for key, value in choices.items() if key not in decoders})
+    return f"{name} ({options})" if options else name
 
 
 def _phrase(key: str, value: Any) -> str:
