@@ -253,3 +253,11 @@ def test_the_code_version_is_parsed_once_and_again_after_an_edit(tmp_path, monke
         assert in_a_new_process() == first
     (tmp_path / "module.py").write_text("a = 2")
     assert in_a_new_process() != first
+
+
+def test_every_sample_of_a_recordings_windows_counts():
+    def of(samples):
+        return fingerprint(np.lib.stride_tricks.sliding_window_view(samples, 4))
+
+    assert of(np.ones(9)) == of(np.ones(9))
+    assert len({of(samples) for samples in np.eye(9)}) == 9

@@ -103,8 +103,7 @@ class _Hasher:
     def describe(self, value: Any) -> str | None:
         """Return the text that stands for a value, or None if pickle's own form will do."""
         if type(value) in (np.ndarray, np.memmap) and not value.dtype.hasobject:
-            data = np.ascontiguousarray(value).reshape(-1).view(np.uint8)
-            return f"{value.dtype} {value.shape} {hashlib.sha256(data.data).hexdigest()}"
+            return f"{value.dtype} {value.shape} {_array_digest(value)}"
         if isinstance(value, Path):
             return self._path(value)
         if isinstance(value, set | frozenset):
@@ -243,6 +242,13 @@ def _module_file(module: str) -> str:
         return ""
     path = Path(file)
     return source_digest(path.read_bytes()) if path.suffix == ".py" else _file_digest(path)
+
+
+def _array_digest(array: np.ndarray) -> str:
+    if array.ndim == 2 and min(array.shape) > 1 and array.strides[0] == array.strides[1]:
+        # These are a recording's windows at every shift, so its samples say all.
+        array = np.concatenate([array[:-1, 0], array[-1]])
+    return hashlib.sha256(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data).hexdigest()
 
 
 def _file_digest(path: Path) -> str:
