@@ -9,7 +9,7 @@ from cssim.core.errors import InputError
 from cssim.core.linalg import squared_norms
 from cssim.core.validation import Array, as_rows
 from cssim.inference.matcher import Matcher
-from cssim.search.nearest import nearest
+from cssim.search.nearest import Index
 
 #: Squared distances within this ratio differ only by rounding, and count as equal.
 _TIE = 1 + 1e-12
@@ -64,15 +64,26 @@ class Retriever(Matcher):
         rows = as_rows(queries, "queries", items.shape[1], check=False)
         if len(rows) != len(found):
             raise InputError(f"there are {len(rows)} queries, but {len(found)} rows in Y")
-        # One neighbour more than k shows whether the k-th is tied with the next.
-        true, distances = nearest(items, rows, min(k + 1, len(items)))
-        # An item that is both found and true appears twice in the sorted row.
-        both = np.sort(np.hstack([found, true[:, :k]]))
-        hits = np.count_nonzero(both[:, 1:] == both[:, :-1], axis=1)
-        tied = np.flatnonzero(distances[:, k:] <= distances[:, k - 1 : k] * _TIE)
-        if tied.size:
-            hits[tied] = _count_within(items, rows[tied], found[tied], true[tied, k - 1])
-        return hits / k
+        index = Index(items.astype(np.result_type(items, rows), copy=False))
+        return share_of_neighbours(found, rows, index)
+
+
+def share_of_neighbours(found: Array, queries: Array, index: Index) -> Array:
+    """Return the share of true neighbours among the (q, k) items found for each of (q, N) queries.
+
+    `index` holds the items themselves, not their measurements.
+    """
+    k = found.shape[1]
+    items = index.samples
+    # One neighbour more than k shows whether the k-th is tied with the next.
+    true, distances = index.query(queries, min(k + 1, len(items)))
+    # An item that is both found and true appears twice in the sorted row.
+    both = np.sort(np.hstack([found, true[:, :k]]))
+    hits = np.count_nonzero(both[:, 1:] == both[:, :-1], axis=1)
+    tied = np.flatnonzero(distances[:, k:] <= distances[:, k - 1 : k] * _TIE)
+    if tied.size:
+        hits[tied] = _count_within(items, queries[tied], found[tied], true[tied, k - 1])
+    return hits / k
 
 
 @np.errstate(over="ignore", invalid="ignore")

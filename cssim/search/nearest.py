@@ -1,5 +1,6 @@
 """Exact nearest-neighbour search: the one routine behind reconstruction, GMLC and retrieval."""
 
+import hashlib
 import math
 
 import numpy as np
@@ -12,6 +13,9 @@ from cssim.core.parallel import serial_blas
 from cssim.core.validation import Array, as_rows, read_only
 from cssim.search.pruned import PrunedSearch, pruning_pays
 from cssim.search.tiles import PlainSearch
+
+#: A `RememberingIndex` keeps this many neighbours in all, which take 130 MB.
+_MOST_REMEMBERED = 2**23
 
 
 def nearest(samples: ArrayLike, queries: ArrayLike, k: int = 1) -> tuple[Array, Array]:
@@ -106,3 +110,24 @@ class Index:
         if self._search is None:
             self._search = PlainSearch(self._real, self._peak)
         return self._search
+
+
+class RememberingIndex(Index):
+    """An index that answers a batch of queries from memory if it has met the same batch before."""
+
+    def __init__(self, samples: ArrayLike) -> None:
+        super().__init__(samples)
+        self._answers: dict[object, tuple[Array, Array]] = {}
+        self._room = _MOST_REMEMBERED
+
+    def query(self, queries: ArrayLike, k: int = 1) -> tuple[Array, Array]:
+        """Return the read-only (q, k) indices and squared distances of the nearest samples."""
+        rows = as_rows(queries, "queries", check=False)
+        key = (hashlib.sha256(rows.data).digest(), rows.shape, k)
+        if key in self._answers:
+            return self._answers[key]
+        found, distances = map(read_only, super().query(rows, k))
+        if found.size <= self._room:
+            self._room -= found.size
+            self._answers[key] = found, distances
+        return found, distances

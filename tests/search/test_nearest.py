@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 from sklearn.neighbors import NearestNeighbors
 
 from cssim import InputError
-from cssim.search.nearest import Index, nearest
+from cssim.search.nearest import Index, RememberingIndex, nearest
 from cssim.search.pruned import PrunedSearch
 from cssim.search.tiles import PlainSearch
 
@@ -149,3 +149,14 @@ def test_bad_input(queries, k, message):
 def test_bad_samples(bad):
     with pytest.raises(InputError, match=r"samples contains .* index \[1, 0\]"):
         nearest([[0, 1], [bad, 2]], [[0, 0]])
+
+
+def test_a_remembering_index_searches_only_for_queries_that_are_new():
+    samples, queries = np.random.default_rng(0).standard_normal((2, 50, 4))
+    index = RememberingIndex(samples)
+    first = index.query(queries, 3)
+    with patch.object(Index, "query", side_effect=AssertionError):
+        np.testing.assert_array_equal(index.query(queries.copy(), 3), first)
+    for other, k in ((queries, 2), (queries[::-1], 3), (queries[:7], 3)):
+        expected = cdist(other, samples).argsort()[:, :k]
+        np.testing.assert_array_equal(index.query(other, k)[0], expected)
