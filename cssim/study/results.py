@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Any, Literal, Self, cast
 
 from cssim.core.errors import InputError
 from cssim.core.forking import cached_property
+from cssim.sensing.base import Designer
 from cssim.study.report import ranking, text_tables
 from cssim.study.report.finished_run import FinishedRun
+from cssim.study.storage.designs import StudyDesigns
 from cssim.study.storage.store import Store, study_folder
 
 if TYPE_CHECKING:  # Both are slow to import, and many programs need neither.
@@ -34,6 +36,15 @@ class Results(FinishedRun):
         Why points failed, and what the designers and the task had to say.
     """
 
+    _designs: StudyDesigns
+
+    @classmethod
+    def from_store(cls, store: Store, number: int | None = None) -> Self:
+        """Read a finished run, by default the last, and note where its designs are."""
+        results = super().from_store(store, number)
+        results._designs = StudyDesigns(results.record, store)
+        return results
+
     @classmethod
     def load(cls, folder: str | os.PathLike[str], run: int | None = None) -> Self:
         """Open a stored run, by default the last, whichever release of cssim computed it."""
@@ -54,6 +65,33 @@ class Results(FinishedRun):
     def needed(self) -> "pd.DataFrame":
         """The M that each design needs to meet each target, as in needed.csv."""
         return self._frame("needed")
+
+    def design(
+        self,
+        label: str,
+        M: int | None = None,
+        settings: Mapping[str, Any] | None = None,
+        draw: int = 0,
+    ) -> Designer:
+        """Return a design of the study, fitted with the very matrix that was scored.
+
+        Parameters
+        ----------
+        label : str
+            Its name in the ``sensing`` column of `table`.
+        M : int, optional
+            Its number of rows, if it was scored at several.
+        settings : dict, optional
+            The values of those swept keys that change the design, as they stand in `table`.
+        draw : int
+            Which of a random design's matrices, or which repeat's training set, counted from 0.
+
+        Returns
+        -------
+        Designer
+            With hardware, it has ``patterns_`` and ``mixing_`` too.
+        """
+        return self._designs.find(label, M, settings or {}, draw)
 
     def plot(
         self,

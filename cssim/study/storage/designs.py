@@ -22,6 +22,7 @@ from cssim.core.validation import Array, as_rows
 from cssim.files.contents import shortlist
 from cssim.sensing.base import Designer
 from cssim.sensing.design_file import hardware_options
+from cssim.study.planning.fingerprint import fingerprint
 from cssim.study.planning.plan import Point
 from cssim.study.planning.versions import code_version
 from cssim.study.scenario.catalogue import import_own
@@ -88,11 +89,11 @@ class StudyDesigns:
         self._folder = store.path and store.path.parent.absolute()
         self._held = {} if self._folder else _hold(self._points, store)
 
-    def find(self, label: str, M: int | None, setting: Mapping[str, Any], draw: int) -> Designer:
+    def find(self, label: str, M: int | None, settings: Mapping[str, Any], draw: int) -> Designer:
         """Return one design, as `Results.design` describes."""
         check(draw, "draw", Whole)
         points = _narrow(self._points, "the design", label, lambda point: point["sensing"])
-        for key, value in setting.items():
+        for key, value in settings.items():
             if key not in points[0]["swept"]:
                 swept = shortlist(list(points[0]["swept"])) or "none"
                 raise InputError(f"{key} is not a swept key; the study has {swept}")
@@ -175,14 +176,15 @@ def _only_design(points: list[PointRecord], read: Read) -> PointRecord:
     """Return one of some points if all have the same matrices, or else ask for a choice."""
 
     def identity(point: PointRecord) -> str:
-        return repr(list(point["fit_seconds"]) or read(_origin_key(point["key"])) or point["key"])
+        fits = list(point["fit_seconds"])
+        return fingerprint(fits or read(_origin_key(point["key"])) or point["key"])
 
     first = points[0]
     if all(point["M"] == first["M"] and identity(point) == identity(first) for point in points):
         return first
     names = shortlist([f"({point['name']})" for point in points])
     has_one_setting = all(point["swept"] == first["swept"] for point in points)
-    choice = "M" if has_one_setting else "M and the setting"
+    choice = "M" if has_one_setting else "M and settings"
     raise InputError(f"several designs are called {first['sensing']}, so choose {choice}: {names}")
 
 
