@@ -1,22 +1,23 @@
 """The ranking loss of retrieval, with the sensor's noise and a mixing of the readings."""
 
-from types import MappingProxyType
-
 import numpy as np
 
 from cssim.core.linalg import product, trace_of
 from cssim.core.validation import Array, make_rng
 from cssim.search.nearest import nearest
+from cssim.secants.pairs import neighbor_pairs
 from cssim.secants.points import Points
 from cssim.sensing.optim.patterns.linear_estimate import LinearEstimate
 from cssim.sensing.optim.patterns.loss import Extras, Loss
-from cssim.sensing.optim.ranking_loss import RankingLoss
+from cssim.sensing.optim.ranking_loss import TRUE_PER_NEIGHBOR, RankingLoss
 from cssim.sensing.random.base import random_normal
 from cssim.sensing.trained.sensor import TrainingSensor, reading_variances
 
 #: A reading's noise is kept as one more feature of each signal, at this share of the signals'
 #: spread, so that it does not change which neighbours are true.
 _FAINT = 1e-4
+#: More rows than this start nearer their best, so their rates shrink with the root of their number.
+_FULL_RATES_UP_TO = 16
 
 
 class Collection:
@@ -36,6 +37,11 @@ class Collection:
         self.queries = (queries - centre) / self.unit
         self.k = min(k, len(X) // 2)
         self.neighbors = nearest(self.X, self.queries, self.k)[0]
+        self.n_ranked = max(1, self.k // 2)
+        everyone = np.arange(len(X))
+        self.true_pairs = neighbor_pairs(
+            self.X, TRUE_PER_NEIGHBOR * self.n_ranked, everyone, everyone
+        )
 
 
 class RetrievalLoss(Loss):
@@ -54,10 +60,6 @@ class RetrievalLoss(Loss):
     sensor : TrainingSensor
     """
 
-    steps = 100
-    rate = 0.2
-    free_rate = 0.1
-    extra_rates = MappingProxyType({"mixing": 0.01})
     refresh_every = 15
 
     def __init__(
@@ -70,12 +72,19 @@ class RetrievalLoss(Loss):
         rng = make_rng(0, "probe")
         X = collection.X
         M = len(rows)
+        # These were chosen on MNIST, COIL-20 and spectra. Patterns settle more slowly than rows.
+        self.steps = 60 if sensor.hardware is None else 90
+        share = min(1, (_FULL_RATES_UP_TO / M) ** 0.5)
+        self.rate = 0.35 * share
+        self.free_rate = 0.35 * share
+        self.extra_rates = {"mixing": 0.03 * share}
         draws = random_normal(len(X) + len(collection.queries), M, np.iscomplexobj(X), rng)
         draws *= np.sqrt(draws.size / trace_of(draws))
         self._query_draws = draws[len(X) :]
         # Only a query has noise, so each signal of a pair gets half of its variance.
         faint_noise = _FAINT * draws[: len(X)] / 2**0.5
-        self._ranking = RankingLoss(Points(np.hstack([X, faint_noise])), max(1, collection.k // 2))
+        points = Points(np.hstack([X, faint_noise]))
+        self._ranking = RankingLoss(points, collection.n_ranked, true_pairs=collection.true_pairs)
 
     def refit(self, Phi: Array, extras: Extras) -> Extras:
         """Return the noise for this matrix, and the trained mixing or else a first one."""

@@ -118,6 +118,7 @@ class LinearEstimate(Loss):
         The target's variance.
     """
 
+    steps = 150
     rate = 1.0
     single = True
 
