@@ -1,5 +1,6 @@
 """The loss for classification: each point's nearest measurements should vote for its own class."""
 
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from cssim.core.validation import Array, make_rng
 from cssim.secants.pairs import NO_PAIRS, class_neighbor_pairs
 from cssim.secants.points import Points, squared_distances
 from cssim.sensing.optim.matrix_loss import MatrixLoss
-from cssim.sensing.optim.vote import Vote, candidate_list
+from cssim.sensing.optim.vote import CandidateList, Vote
 
 #: A vote for the wrong class still earns this much credit, so a hopeless point cannot dominate.
 _CREDIT_IF_WRONG = 0.1
@@ -52,41 +53,46 @@ class ClassLoss(MatrixLoss):
         self.n_terms = len(self._members)
         self._near = NO_PAIRS
         self._refreshes = 0
+        # Copies of this loss share the random candidates, whose distances take long to compute.
+        self._first_candidates = cache(partial(_random_candidates, points, self._members))
 
     def refresh(self, Phi: Array) -> None:
         """Choose the candidates. The last near ones stay, so that they do not simply come back."""
         if self._refreshes == 0:
-            self._pairs = candidate_list(self._points, self._random_candidates())
+            self._candidates = self._first_candidates()
         else:
             previous = self._near
             self._near = class_neighbor_pairs(
                 self._measure(Phi), 2 * self._n_neighbors, self._labels, self._members, within=True
             )
-            self._pairs = candidate_list(self._points, previous, self._near)
-        distances = squared_distances(self._points.Z, self._pairs)
+            self._candidates = self._candidates.replaced_by(self._points, previous, self._near)
+        pairs, distances = self._candidates
         if self._refreshes <= 1:
             self._unit = float(distances.mean())
         self._refreshes += 1
-        is_right = self._labels[self._pairs[:, 0]] == self._labels[self._pairs[:, 1]]
+        is_right = self._labels[pairs[:, 0]] == self._labels[pairs[:, 1]]
         credit = is_right + _CREDIT_IF_WRONG
-        self.penalty = Vote(self._points, self._pairs, distances, credit, self._unit, False)
+        self.penalty = Vote(self._points, self._candidates, credit, self._unit, False)
 
     def continue_from(self, other: Any) -> None:
         """Take over the state of the same loss on some of these points, to go on from there."""
         self._near = other._near
+        self._candidates = other._candidates
         self._unit = other._unit
         self._refreshes = other._refreshes
 
     def best_scale(self, Phi: Array) -> float:
         """Return the factor on Phi at which the present votes teach most."""
-        measured = float(squared_distances(self._measure(Phi), self._pairs).mean())
+        measured = float(squared_distances(self._measure(Phi), self._candidates.pairs).mean())
         return float(np.sqrt(_SHARPNESS / max(measured / self._unit, 1e-9)))
 
     def _measure(self, Phi: Array) -> Array:
         return product(self._points.Z, Phi.T.astype(self._points.Z.dtype))
 
-    def _random_candidates(self) -> Array:
-        n = len(self._members)
-        offsets = make_rng(0, "probe").integers(1, n, (n, _RANDOM_CANDIDATES))
-        others = self._members[(np.arange(n)[:, None] + offsets) % n]
-        return np.column_stack([np.repeat(self._members, _RANDOM_CANDIDATES), others.ravel()])
+
+def _random_candidates(points: Points, members: Array) -> CandidateList:
+    n = len(members)
+    offsets = make_rng(0, "probe").integers(1, n, (n, _RANDOM_CANDIDATES))
+    others = members[(np.arange(n)[:, None] + offsets) % n]
+    pairs = np.column_stack([np.repeat(members, _RANDOM_CANDIDATES), others.ravel()])
+    return CandidateList().replaced_by(points, pairs)

@@ -74,6 +74,10 @@ class BandPenalty:
     def value(self, W: Array) -> float:
         """Move to a factor, and return the penalty there."""
         self.ratios = self.graph.ratios(W)
+        return self.present_value()
+
+    def present_value(self) -> float:
+        """Return the penalty."""
         return float((self.gradient_weights() ** 2 / self.weights).sum()) / 2
 
     def start(self, Y: Array) -> None:

@@ -18,8 +18,8 @@ SAMPLE_SIZE = 100_000
 class ValuedPenalty(Penalty, Protocol):
     """A `Penalty` that can also say what it is worth."""
 
-    def value(self, W: Array) -> float:
-        """Move to a factor, and return the penalty there."""
+    def present_value(self) -> float:
+        """Return the penalty."""
 
 
 class MatrixLoss:
@@ -42,10 +42,10 @@ class MatrixLoss:
     def __call__(self, Phi: Array) -> tuple[float, Array]:
         """Return the loss and its (M, N) gradient, which if complex is ``d/dRe + i d/dIm``."""
         Z = self.penalty.Z
-        W = np.ascontiguousarray(Phi.T, Z.dtype)
-        value = self.penalty.value(W)
-        gradient = 2 * self.penalty.gradient(product(Z, W)).T.astype(np.result_type(Z, float))
-        return value / self.n_terms, gradient / self.n_terms
+        Y = product(Z, np.ascontiguousarray(Phi.T, Z.dtype))
+        self.penalty.start(Y)
+        gradient = 2 * self.penalty.gradient(Y).T.astype(np.result_type(Z, float))
+        return self.penalty.present_value() / self.n_terms, gradient / self.n_terms
 
     def refresh(self, Phi: Array) -> None:
         """Choose the pairs that matter near Phi, which changes the loss.

@@ -1,33 +1,45 @@
 """A soft vote among each point's candidate neighbours, on which the task losses are built."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from cssim.core.linalg import product
 from cssim.core.validation import Array
 from cssim.secants.graph import Graph
-from cssim.secants.pairs import pair_keys
-from cssim.secants.points import Points
+from cssim.secants.pairs import NO_PAIRS, pair_keys
+from cssim.secants.points import Points, squared_distances
 from cssim.sensing.optim._kernels import advance
-from cssim.sensing.optim._vote_kernels import vote_derivatives
+from cssim.sensing.optim._vote_kernels import log_votes, vote_derivatives
 
 
-def candidate_list(points: Points, *lists: Array) -> Array:
-    """Merge lists of pairs of a point and a candidate, sorted by the point, without equal pairs."""
-    pairs = np.vstack(lists)
-    pairs = pairs[np.unique(pair_keys(pairs), return_index=True)[1]]
-    return pairs[points.differ(pairs)]
+class CandidateList(NamedTuple):
+    """(S, 2) pairs of a point and a candidate, sorted, and their (S,) squared distances."""
 
+    pairs: Array = NO_PAIRS
+    distances: Array = np.zeros(0)
 
-def starts_of_points(pairs: Array) -> Array:
-    """Return where each point's candidates begin in a `candidate_list`, and where the last end."""
-    return np.flatnonzero(np.diff(pairs[:, 0], prepend=-1, append=-1))
+    def replaced_by(self, points: Points, *lists: Array) -> "CandidateList":
+        """Return the different pairs of some lists, but none of equal points.
 
+        Only the distances that this list lacks are computed, as that takes all N samples.
+        """
+        keys = np.sort(pair_keys(np.vstack(lists)))
+        keys = keys[np.diff(keys, prepend=-1) > 0]
+        pairs = np.column_stack([keys >> 32, keys & (2**32 - 1)])
+        has_secant = points.differ(pairs)
+        keys = keys[has_secant]
+        pairs = pairs.compress(has_secant, axis=0)
+        # A last key of -1 answers for those beyond the end.
+        known = np.r_[pair_keys(self.pairs), -1]
+        places = np.searchsorted(known[:-1], keys)
+        is_new = known[places] != keys
+        distances = np.r_[self.distances, 0][places]
+        distances[is_new] = squared_distances(points.Z, pairs.compress(is_new, axis=0))
+        return CandidateList(pairs, distances)
 
-def log_softmax_by_point(scores: Array, starts: Array) -> Array:
-    """Return the log of each candidate's share of ``exp(scores)`` among those of its point."""
-    counts = np.diff(starts)
-    scores = scores - np.repeat(np.maximum.reduceat(scores, starts[:-1]), counts)
-    return scores - np.repeat(np.log(np.add.reduceat(np.exp(scores), starts[:-1])), counts)
+    def starts(self) -> Array:
+        """Return where each point's candidates begin, and where the last end."""
+        return np.flatnonzero(np.diff(self.pairs[:, 0], prepend=-1, append=-1))
 
 
 class Vote:
@@ -42,10 +54,7 @@ class Vote:
     Parameters
     ----------
     points : Points
-    pairs : ndarray of shape (S, 2)
-        A point and a candidate, sorted by the point.
-    distances : ndarray of shape (S,)
-        The pairs' squared distances, in the points' coordinates.
+    candidates : CandidateList
     credit : ndarray of shape (S,)
         How right each candidate is. Every point needs some credit among its candidates.
     unit : float or ndarray of shape (S,)
@@ -57,24 +66,25 @@ class Vote:
     def __init__(
         self,
         points: Points,
-        pairs: Array,
-        distances: Array,
+        candidates: CandidateList,
         credit: Array,
         unit: float | Array,
         find_all: bool,
     ) -> None:
+        pairs, distances = candidates
         self.graph = Graph(points, pairs, single=True, distances=distances)
         self.Z = self.graph.Z
         self._credit = credit
         self._find_all = find_all
-        self._starts = starts_of_points(pairs)
+        self._starts = candidates.starts()
         # The graph works on unit secants. A ratio times one of these is a measured distance.
         self._signal_distances = distances / unit
         self._share_errors = np.empty(len(pairs))
 
     def _derivatives(self, cross: Array, square: Array, t: float) -> tuple[float, float]:
+        votes = log_votes(self._distances, cross, square, t, self._starts)
         return vote_derivatives(
-            self._distances,
+            np.exp(votes, out=votes),
             cross,
             square,
             t,
@@ -94,15 +104,17 @@ class Vote:
         """Move to Y."""
         self._distances = self.graph.products(Y, Y)[1] * self._signal_distances
 
-    def value(self, W: Array) -> float:
-        """Move to a factor, and return the loss there."""
-        self.start(product(self.Z, W.astype(self.Z.dtype)))
+    def present_value(self) -> float:
+        """Return the loss."""
         firsts = self._starts[:-1]
-        log_shares = log_softmax_by_point(-self._distances, self._starts)
-        if not self._find_all:
-            return -float(np.log(np.add.reduceat(self._credit * np.exp(log_shares), firsts)).sum())
-        weighted = np.add.reduceat(self._credit * log_shares, firsts)
-        return -float((weighted / np.add.reduceat(self._credit, firsts)).sum())
+        logs = log_votes(self._distances, self._distances, self._distances, 0.0, self._starts)
+        votes = np.exp(logs)
+        if self._find_all:
+            right = np.add.reduceat(self._credit * logs, firsts)
+            right /= np.add.reduceat(self._credit, firsts)
+        else:
+            right = np.log(np.add.reduceat(self._credit * votes, firsts))
+        return float((np.log(np.add.reduceat(votes, firsts)) - right).sum())
 
     def hessian_diagonal(self, Y: Array) -> tuple[Array, Array]:
         """Return (r,) and (M,) vectors whose outer product is about half the Hessian's diagonal."""

@@ -8,7 +8,9 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import cssim
 from cssim import NuMax
-from cssim.sensing.optim._vote_kernels import vote_derivatives
+from cssim.secants.points import Points
+from cssim.sensing.optim._vote_kernels import log_votes, vote_derivatives
+from cssim.sensing.optim.vote import CandidateList
 
 pytestmark = pytest.mark.filterwarnings("error::cssim.DesignWarning")
 
@@ -112,10 +114,25 @@ def test_the_vote_kernel_matches_its_loss(each):
         wanted = (r * d).sum(1) / r.sum(1) if each else -logsumexp(-d, 1, r)
         return (wanted + logsumexp(-d, 1)).sum()
 
-    first, second = vote_derivatives(q, b, c, 0.5, np.arange(0, 13, 4), right, each, out)
+    starts = np.arange(0, 13, 4)
+    votes = np.exp(log_votes(q, b, c, 0.5, starts))
+    first, second = vote_derivatives(votes, b, c, 0.5, starts, right, each, out)
     assert first == pytest.approx((loss(0.501) - loss(0.499)) / 0.002, rel=1e-4)
     assert second == pytest.approx((loss(0.501) - 2 * loss(0.5) + loss(0.499)) / 1e-6, rel=1e-4)
     assert first == pytest.approx(out @ (2 * b + c))
+
+
+def test_candidates_have_their_own_distances_however_many_were_known():
+    rng = np.random.default_rng(0)
+    points = Points(rng.standard_normal((8, 3))[[*range(8), 0]])
+    candidates = CandidateList()
+    for size in (10, 60, 5, 200):
+        pairs = rng.integers(9, size=(size, 2))
+        candidates = candidates.replaced_by(points, pairs[:3], pairs[1:])
+        wanted = np.unique(pairs[pairs[:, 0] % 8 != pairs[:, 1] % 8], axis=0)
+        assert candidates.pairs.tolist() == wanted.tolist()
+        steps = points.Z[wanted[:, 0]] - points.Z[wanted[:, 1]]
+        assert candidates.distances == pytest.approx((steps**2).sum(axis=1))
 
 
 def test_labels_and_boosting_lower_the_error(digits):
