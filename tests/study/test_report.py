@@ -14,8 +14,17 @@ from matplotlib.figure import Figure
 
 import cssim
 from cssim.cli import terminal
-from cssim.study.report import figures, html, metric_plots, picture_plots, ranking, y_axis
+from cssim.study.report import (
+    figures,
+    html,
+    metric_plots,
+    picture_plots,
+    ranking,
+    text_tables,
+    y_axis,
+)
 from cssim.study.report.ranking_plot import ranking_chart
+from cssim.study.run import plan_study
 from cssim.study.scenario.captions import caption
 from cssim.tasks.base import Metric
 from cssim.tasks.pictures import Montage
@@ -102,6 +111,14 @@ def test_a_long_chart_keeps_each_designs_best_decoder():
     needed = [(*key, M, 1, 99) for M, key in zip(range(30, 0, -1), curves, strict=False)]
     [axes] = ranking_chart(Figure(), made_up(curves, [SOLVER], needed), "nmse").axes
     assert [text.get_text() for text in axes.texts[::2]] == [f"{k} + z" for k in "edcba"]
+
+
+def test_a_single_designs_settings_share_one_chart():
+    needed = [("a", 10, 9, 9, 9), ("a", 20, 5, 4, 6)]
+    results = made_up({("a", 10): {9: 0.1}, ("a", 20): {5: 0.1}}, [SNR], needed)
+    [axes] = ranking_chart(Figure(), results, "nmse").axes
+    texts = [" ".join(text.get_text().split()) for text in axes.texts]
+    assert texts == ["SNR = 10 dB", "9", "SNR = 20 dB", "5 (4 to 6)"]
 
 
 def test_the_page_the_notebook_and_the_terminal_give_the_verdict_and_the_ranking(race, capsys):
@@ -222,6 +239,18 @@ def test_curves_of_like_size_are_all_in_view(curves, log):
     y_axis.fit(axes, [(np.array(curve),) * 3 for curve in curves], Metric("m", log=log), None)
     bottom, top = axes.get_ylim()
     assert bottom < min(map(min, curves)) and top > max(map(max, curves))
+
+
+def test_a_real_race_is_ranked_as_its_verdict_says(study):
+    study |= {"sensing": "axes", "measurements": "race", "trials": 20, "target": {"energy": 2}}
+    study |= {"sweep": {"sensing.*.gain": [9, 1], "signal.scale": [1, 0.5]}}
+    results = cssim.run(study)
+    ranked = ranking.ranked(results)
+    firsts = [results.swept(row) for row in ranked[::2]]
+    assert firsts == [verdict["swept"] for verdict in results.verdicts]
+    assert [row["wins"] for row in ranked] == [True, False] * 2
+    assert results.entrant("axes", ranked[0]) == "axes (gain = 9)"
+    assert text_tables.grid_table(plan_study(study)).rows[0][-3] == "searched"
 
 
 def test_costs_run_across(study):

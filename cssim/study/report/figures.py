@@ -14,7 +14,8 @@ from cssim.study.report.ranking_plot import ranking_chart
 from cssim.study.report.text_tables import leading_metrics, shown_metrics
 
 _FORMATS = ("png", "svg", "pdf")
-_CSS_PIXELS_PER_INCH = 96
+#: At this scale the figures' text is as large as that of the page.
+_CSS_PIXELS_PER_INCH = 110
 
 
 class DrawnFigure(NamedTuple):
@@ -67,14 +68,18 @@ def _rankings(run: FinishedRun) -> Iterator[DrawnFigure]:
 def _curves(run: FinishedRun) -> list[DrawnFigure]:
     figures: list[DrawnFigure] = []
     leading = leading_metrics(run)
+    if run.targets:
+        leading = [metric for metric in leading if metric.name in (*run.targets, "rows")]
     # A search chooses its values of M for the targets, and they say little of the other metrics.
-    for metric in leading if run.searched else shown_metrics(run):
+    others = [] if run.searched else shown_metrics(run)
+    for metric in dict.fromkeys(leading + others):
         title = metric.label or metric.name
         drawn_with_another = metric.beside in run.metrics
         # PRDN and SNR in decibels are the nmse again in other units.
         is_restated = metric.shown_as != "value" and metric.name not in run.targets
         adds_nothing = is_restated or metric_plots.is_flat(run, metric)
-        if drawn_with_another or (figures and adds_nothing):
+        is_main = metric.name in run.targets or metric.name == next(iter(run.metrics))
+        if drawn_with_another or (figures and adds_nothing and not is_main):
             continue
         if key := phase_plot.phase_key(run, metric):
             diagram = partial(phase_plot.phase_diagram, run=run, metric=metric, key=key)

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from cssim.study.report import ranking, style
 from cssim.study.report.finished_run import FinishedRun
 from cssim.study.report.grid import setting_panels
+from cssim.study.scenario.captions import caption
 from cssim.study.storage.run_record import Row
 
 #: If a panel would have more lines than this, each design keeps only its best line.
@@ -28,8 +29,14 @@ def ranking_chart(figure: Figure, run: FinishedRun, metric: str) -> Figure:
         if row["metric"] == metric:
             contests.setdefault(tuple(row[key] for key in keys), []).append(row)
     lines = [_shortened(rows) for rows in contests.values()]
-    shown = [row for rows in lines for row in rows]
+    shown = [row | {"name": run.entrant(row["sensing"], row)} for rows in lines for row in rows]
     most_lines = max(map(len, lines))
+    if keys and len({row["name"] for row in shown}) == 1 and len(shown) <= 2 * _MOST_LINES:
+        # A single design has no rivals, so its settings make the lines of one panel.
+        for row in shown:
+            row.update(name=caption({key: row[key] for key in keys}), wins=False)
+        most_lines = len(shown)
+        keys = []
     size = (_INCHES_ACROSS, _INCHES_A_LINE * most_lines + (1.1 if keys else 0.8))
     places = [row["low"] if math.isnan(row["M"]) else row["M"] for row in shown]
     furthest = max(places + [row["high"] for row in shown if math.isfinite(row["high"])])
@@ -79,9 +86,9 @@ def _draw_line(axes: Axes, run: FinishedRun, row: Row, place: int) -> None:
     if row["wins"]:
         axes.axhspan(place - 0.5, place + 0.5, color=_WINNER_BACKGROUND, linewidth=0, zorder=0)
 
-    name = run.entrant(row["sensing"], row)
-    name = ("\N{BLACK STAR} " if row["wins"] else "") + name
+    name = ("\N{BLACK STAR} " if row["wins"] else "") + row["name"]
     M, interval = ranking.rows_in_words(row)
+    words = f"{M} ({interval})" if is_known and row["low"] < row["high"] else M
     common = {
         "transform": axes.get_yaxis_transform(),
         "va": "center",
@@ -89,4 +96,4 @@ def _draw_line(axes: Axes, run: FinishedRun, row: Row, place: int) -> None:
         "weight": "bold" if row["wins"] else "normal",
     }
     axes.text(-0.03, place, style.wrap(name, 28, most_lines=2), common, ha="right")
-    axes.text(1.05, place, f"{M} ({interval})" if interval else M, common)
+    axes.text(1.05, place, words, common)

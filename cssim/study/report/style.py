@@ -40,6 +40,8 @@ _SETTINGS: Any = {
     "savefig.dpi": 150,
     "svg.hashsalt": "cssim",
 }
+#: The size of a panel, by the number of panels across.
+_PANEL_INCHES = {1: (5.8, 3.9), 2: (4.4, 3.4), 3: (3.5, 3.1)}
 _LEGEND_LETTERS = 40
 #: The width of an entry of a legend: that of its sample line, and of each letter.
 _HANDLE_INCHES = 0.55
@@ -118,7 +120,7 @@ def panels(
     """Size a figure for `count` panels, each of `size` inches with its labels, and return them."""
     columns = min(count, columns or (2 if count == 4 else 3))
     rows = math.ceil(count / columns)
-    width, height = size or ((5.8, 3.9) if count == 1 else (3.6, 3.1))
+    width, height = size or _PANEL_INCHES[min(columns, 3)]
     figure.set_size_inches(columns * width, rows * height)
     figure.set_layout_engine("constrained", w_pad=0.12, h_pad=0.08)
     grid = figure.add_gridspec(rows, columns)

@@ -32,7 +32,9 @@ def fit(
     values = np.concatenate([*kept, [] if target is None else [target], drawn_before])
     if not len(values):
         return
-    if metric.log:
+    # A small error rate would lie on the floor of a linear axis, just where its target is.
+    is_small_rate = metric.kind == "rate" and target is not None and not metric.higher_is_better
+    if metric.log or is_small_rate:
         style.log_axis(axes, "y", values)
     if axes.get_yscale() == "symlog":  # `log_axis` has set the limits.
         return
