@@ -4,6 +4,7 @@ from .acquisition.noise import NoiseModel as NoiseModel
 from .acquisition.quantisers import Quantiser as Quantiser
 from .core.errors import DesignWarning as DesignWarning
 from .core.errors import InputError as InputError
+from .core.problem import Problem as Problem
 from .core.registry import register as register
 from .files.read import read_array as read_array
 from .files.read import read_signals as read_signals
@@ -84,6 +85,8 @@ from .signals.recording import Recording as Recording
 from .signals.sparse import Compressible as Compressible
 from .signals.sparse import Sparse as Sparse
 from .signals.union import Union as Union
+from .study.recommend import Recommendation as Recommendation
+from .study.recommend import recommend as recommend
 from .study.results import Results as Results
 from .study.run import run as run
 from .tasks.base import Metric as Metric

@@ -13,7 +13,7 @@ ROOT = Path(cssim.__file__).parent
 LAYERS = {
     "": "* cli study tasks reconstruction inference sensing priors signals acquisition secants "
     "search files core",
-    "study": "* report execution estimates storage planning trials scenario",
+    "study": "* proposal report execution estimates storage planning trials scenario",
     "sensing": "trained coherence baselines numax promises ordered random optim",
 }
 MOST_FILES = 15

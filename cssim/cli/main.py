@@ -38,6 +38,10 @@ Header = Annotated[
     bool | None, Option("--header/--no-header", help="Whether a table's first row holds names.")
 ]
 Sheet = Annotated[str | None, Option(help="The sheet of a workbook.")]
+Labels = Annotated[str | None, Option(help="A file of labels, or a key of DATA.")]
+Folder = Annotated[Path | None, Option(help="The folder for results.  [default: results/NAME]")]
+Jobs = Annotated[int | None, Option(help="Worker processes.  [default: chosen]")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler.")]
 Overrides = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Set a key; may be repeated.")
 ]
@@ -60,14 +64,57 @@ def _options(
 
 
 @app.command()
+def recommend(
+    data: Annotated[
+        str, Argument(metavar="DATA", help="A file of signals, a folder of images, or digits.")
+    ],
+    task: Annotated[
+        str | None, Option(help="classify, reconstruct, retrieve or distortion.")
+    ] = None,
+    target: Annotated[
+        str | None, Option(help="The main metric's value, such as 0.05; or METRIC=VALUE.")
+    ] = None,
+    hardware: Annotated[str | None, Option(help="The device, such as binary or signs.")] = None,
+    window: Annotated[int | None, Option(help="Cut a recording into signals this long.")] = None,
+    out: Folder = None,
+    overrides: Overrides = None,
+    labels: Labels = None,
+    key: Key = None,
+    samples_axis: Axis = None,
+    columns: Columns = None,
+    drop: Drop = None,
+    header: Header = None,
+    sheet: Sheet = None,
+    plugins: Plugins = None,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Find the design that meets a target with the fewest measurements."""
+    from cssim.cli import terminal
+    from cssim.cli.recommend import read_question
+    from cssim.files.write import file_stem
+    from cssim.study.recommend import named_signal, plan_recommendation
+    from cssim.study.run import run_plan
+
+    table = {"columns": columns, "drop": drop, "header": header, "sheet": sheet}
+    signal = named_signal(
+        data, window=window, labels=labels, key=key, samples_axis=samples_axis, **table
+    )
+    question = read_question(signal, task, target, hardware, plugins)
+    folder = out or Path("results", file_stem(question["name"]))
+    with terminal.showing_progress():
+        plan = plan_recommendation(question, overrides or (), folder)
+        results = run_plan(plan, folder, jobs, scheduler)
+    _print_results(results, folder)
+
+
+@app.command()
 def run(
     scenario: Annotated[str, Argument(metavar="SCENARIO", help="A YAML file, or a shipped name.")],
-    out: Annotated[
-        Path | None, Option(help="The folder for results.  [default: results/NAME]")
-    ] = None,
+    out: Folder = None,
     overrides: Overrides = None,
-    jobs: Annotated[int | None, Option(help="Worker processes.  [default: chosen]")] = None,
-    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler.")] = None,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Check it and show the grid only.")] = False,
 ) -> None:
     """Run a study, or resume one."""
@@ -120,7 +167,7 @@ def design(
     drop: Drop = None,
     header: Header = None,
     sheet: Sheet = None,
-    labels: Annotated[str | None, Option(help="A file of labels, or a key of DATA.")] = None,
+    labels: Labels = None,
     force: Annotated[bool, Option("--force", help="Replace an existing output.")] = False,
 ) -> None:
     """Design a sensing matrix for a file of signals."""
@@ -246,6 +293,8 @@ def _print_results(results: "FinishedRun", folder: Path) -> None:
     from cssim.cli import terminal
 
     terminal.print_results(results)
+    if "winner" in results.record:
+        print(f"Design: {folder / 'design.npz'}")
     print(f"Table:  {folder / 'results.csv'}\nReport: {folder / 'report.html'}")
     for line in results.failures[:20]:
         print(f"failed: {line}", file=sys.stderr)

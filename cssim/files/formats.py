@@ -1,5 +1,6 @@
 """Opening a file with the reader that its name calls for."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -60,6 +61,14 @@ def opened(path: AnyPath, options: TableOptions = _AS_A_MATRIX) -> Iterator[Cont
             yield waveforms.open_wfdb(file, stack)
         else:  # IDX files have no suffix of their own.
             yield _OPENERS.get(file.suffix.lower(), binary.open_idx)(file, stack)
+
+
+def is_data(path: Path) -> bool:
+    """Say whether a path is a folder, or a file whose name can only be that of data."""
+    suffixes = {*_OPENERS, *_TABLE_READERS, ".hea", ".gz"} - {".txt"}
+    is_named_so = path.suffix.lower() in suffixes or path.name.endswith("ubyte")
+    # These functions, unlike Path's own, never raise on a strange name.
+    return os.path.isdir(path) or (is_named_so and os.path.isfile(path))  # noqa: PTH112, PTH113
 
 
 def is_table(file: Path) -> bool:

@@ -17,6 +17,14 @@ from cssim.files.write import AnyPath, as_path
 _LABEL_WORDS = {"y", "gnd", "label", "labels", "target", "targets", "class", "classes"}
 
 
+def labelled_key(contents: Contents) -> str | None:
+    """Return the key of the signals, if a file holds just them and their evident labels."""
+    if contents.main or len(contents.entries) != 2:
+        return None
+    matrices = (name for name, entry in contents.entries.items() if not entry.is_vector)
+    return next((name for name in matrices if own_labels(contents, name)), None)
+
+
 def own_labels(
     contents: Contents, key: str | None, taken: Collection[str] = ()
 ) -> tuple[str, Array] | None:

@@ -15,7 +15,14 @@ from cssim.files import images, waveforms
 from cssim.files.axes import refuse_recording, signal_axis
 from cssim.files.contents import Contents, StoredArray, describe, shape_text, shortlist
 from cssim.files.formats import opened
-from cssim.files.labels import locate, merge_spellings, own_labels, per_signal, read_beside
+from cssim.files.labels import (
+    labelled_key,
+    locate,
+    merge_spellings,
+    own_labels,
+    per_signal,
+    read_beside,
+)
 from cssim.files.tables.table import ColumnNames, TableOptions
 from cssim.files.write import AnyPath, as_path
 
@@ -111,6 +118,7 @@ def read_array(
     """
     options = TableOptions(columns, drop, header, sheet, samples_axis not in (1, -1))
     with opened(path, options) as contents:
+        key = key or labelled_key(contents)
         entry = contents.select(key)
         if samples_axis is None and _is_vector(entry, contents):
             return entry.read_numbers().ravel()
@@ -149,6 +157,7 @@ def read_signals(
     options = TableOptions(columns, drop, header, sheet, samples_axis not in (1, -1))
     places = [parameters] if isinstance(parameters, str | os.PathLike) else parameters or []
     with opened(file, options) as contents:
+        key = key or labelled_key(contents)
         label_source = locate(labels, file, contents) if labels else None
         parameter_sources = [locate(place, file, contents) for place in places]
         sources = [label_source, *parameter_sources]

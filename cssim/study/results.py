@@ -11,6 +11,7 @@ from cssim.study.report import ranking, text_tables
 from cssim.study.report.finished_run import FinishedRun
 from cssim.study.storage.designs import StudyDesigns
 from cssim.study.storage.store import Store, study_folder
+from cssim.tasks.decoder import Decoder
 
 if TYPE_CHECKING:  # Both are slow to import, and many programs need neither.
     import pandas as pd
@@ -34,8 +35,12 @@ class Results(FinishedRun):
         For each target and setting, the ``sentence`` that names the winner, and its parts.
     failures, notes : list of str
         Why points failed, and what the designers and the task had to say.
+    winner : Decoder or None
+        The winning design with its decoder, if `run` has just confirmed one on a ``reserve``.
+        Of a stored run, `Decoder.load` reads it from the folder.
     """
 
+    winner: Decoder | None = None
     _designs: StudyDesigns
 
     @classmethod

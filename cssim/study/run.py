@@ -2,13 +2,13 @@
 
 import time
 import warnings
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Mapping
+from pathlib import Path
 
 from cssim.core.bounds import Count, check
 from cssim.core.errors import InputError
 from cssim.core.progress import logger
-from cssim.files.write import AnyPath, as_path
+from cssim.files.write import AnyPath, as_path, check_output
 from cssim.study.execution.course import Course
 from cssim.study.execution.local import Local
 from cssim.study.execution.loop import Execution
@@ -21,18 +21,21 @@ from cssim.study.planning.versions import code_version
 from cssim.study.report.write import check_folder, write_outputs
 from cssim.study.results import Results
 from cssim.study.scenario.shipped import locate
-from cssim.study.scenario.sweep import ScenarioLike, read_settings
+from cssim.study.scenario.sweep import Overrides, ScenarioLike, read_settings
+from cssim.study.storage.decoders import decoder_of
 from cssim.study.storage.designs import keep_origins
+from cssim.study.storage.run_record import RunRecord
 from cssim.study.storage.store import Store
 from cssim.study.trials.compiling import watch_compiler
 from cssim.study.trials.remembering import forget
+from cssim.tasks.decoder import FILE_NAME, Decoder
 
 
 def run(
     scenario: ScenarioLike,
     out: AnyPath | None = None,
     *,
-    overrides: Mapping[str, Any] | Iterable[str] = (),
+    overrides: Overrides = (),
     jobs: int | None = None,
     scheduler: str | None = None,
 ) -> Results:
@@ -72,7 +75,7 @@ def run(
 
 def plan_study(
     scenario: ScenarioLike,
-    overrides: Mapping[str, Any] | Iterable[str] = (),
+    overrides: Overrides = (),
     workshop: Workshop | None = None,
 ) -> Plan:
     """Read and check a scenario, and build those components that the `workshop` lacks."""
@@ -93,7 +96,7 @@ def run_plan(plan: Plan, out: AnyPath | None, jobs: int | None, scheduler: str |
         raise InputError("give jobs or a scheduler, not both: a cluster has its own workers")
     folder = None if out is None else as_path(out)
     if folder:
-        check_folder(folder, plan.inputs)
+        check_outputs(plan, folder)
     try:
         with Cluster(scheduler) if scheduler else Local(jobs) as executor, Store(folder) as store:
             _review_earlier_work(store)
@@ -109,13 +112,34 @@ def run_plan(plan: Plan, out: AnyPath | None, jobs: int | None, scheduler: str |
                 nothing = Results(number, record, {})
                 raise InputError("\n".join((nothing.failures or nothing.notes)[:10]))
             keep_origins(execution.summary.trials, store)
+            winner = _keep_winner(course, store, record)
             store.put_run(record, number)
             results = Results.from_store(store, number)
+            results.winner = winner
             if folder:
                 write_outputs(results, store, folder, plan.inputs)
             return results
     finally:
         forget()
+
+
+def check_outputs(plan: Plan, folder: Path) -> None:
+    """Refuse, before any work, a folder in which a plan's outputs cannot be written."""
+    check_folder(folder, plan.inputs)
+    if plan.settings[0].scenario.reserve:
+        check_output(folder / FILE_NAME, plan.inputs)
+
+
+def _keep_winner(course: Course, store: Store, record: RunRecord) -> Decoder | None:
+    """Store the winner with its decoder, if the study has confirmed one and only one."""
+    if len(course.contests) != 1 or not course.reserved_scores:
+        return None
+    point = course.contests[0].point
+    winner = decoder_of(point, store)
+    record["winner"] = f"{point.key}/winner"
+    if store.path:
+        store.add_object(record["winner"], {}, winner.entries())
+    return winner
 
 
 def _review_earlier_work(store: Store) -> None:

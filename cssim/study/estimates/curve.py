@@ -86,7 +86,7 @@ class Curve:
         power = _TYPICAL_POWER
         if below in self.scores:
             power = (self._log_error(self._value(below, level)) - upper) / math.log(above / below)
-        if not (0 < power < math.inf and math.isfinite(goal)):
+        if not (0 < power < math.inf and math.isfinite(upper - goal)):
             return (below + above) // 2
         M = math.ceil(above * math.exp(min(upper - goal, 0) / power))
         return min(max(M, below + 1), above - 1)

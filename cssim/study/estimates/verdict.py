@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from cssim.study.estimates.aggregate import columns, frames_per_row
 from cssim.study.estimates.intervals import Interval
-from cssim.study.estimates.standings import FIXED, RANDOM, Contest, Standing
+from cssim.study.estimates.standings import FIXED, ITERATIVE, RANDOM, Contest, Standing
+from cssim.study.scenario.captions import caption, value_in_words
 from cssim.study.storage.run_record import Verdict
 
 _TIES_NAMED = 4
@@ -15,7 +16,7 @@ def verdict(contest: Contest, reserved: Interval | None) -> Verdict:
     """Return what a contest found, given the winner's score on the reserved signals, if any."""
     winner = contest.winner
     sentence = _win(contest) if winner.is_met else _miss(contest)
-    setting = ", ".join(f"{key} = {value}" for key, value in winner.first.problem.items())
+    setting = caption(winner.first.problem)
     remarks = [] if reserved is None else [_confirmation(contest, reserved)]
     if contest.ties:
         remarks.append(_ties(contest))
@@ -39,7 +40,9 @@ def _win(contest: Contest) -> str:
     frames = winner.M * frames_per_row(winner.first)
     if frames > winner.M:
         details += f"; {frames:,.0f} frames"
-    sentence = f"use {_name(winner)}: it meets {_goal(contest)} with {_rows(winner.M)} ({details})"
+    sentence = (
+        f"use {_name(winner)}: it meets {_goal(contest)} with M = {_rows(winner.M)} ({details})"
+    )
     return f"{sentence}{_savings(contest)}."
 
 
@@ -50,7 +53,8 @@ def _savings(contest: Contest) -> str:
     savings = []
     for kind, rival in _baselines(contest).items():
         if rival is None:
-            failures.append(f", which no {kind} design does")
+            most = _most_tried(contest, FIXED if "untrained" in kind else RANDOM)
+            failures.append(f", which no {kind} design does with up to {most:,}")
         elif rival.M > M:
             needs = f"{rival.first.label}, {rival.M:,.0f}"
             savings.append(f"{1 - M / rival.M:.0%} fewer than the best {kind} design ({needs})")
@@ -67,10 +71,15 @@ def _baselines(contest: Contest) -> dict[str, Standing | None]:
     return best
 
 
+def _most_tried(contest: Contest, complexity: int) -> int:
+    """Return the most rows that were given to any design no more complex than this."""
+    return max(max(each.points) for each in contest.entrants if each.curve.complexity <= complexity)
+
+
 def _miss(contest: Contest) -> str:
     winner = contest.winner
     score = _with_interval(winner.curve.scores[contest.M])
-    most = max(max(each.points) for each in contest.entrants)
+    most = _most_tried(contest, ITERATIVE)
     return (
         f"no design meets {_goal(contest)} with up to {_rows(most)}: the best is {_name(winner)}, "
         f"which reaches {score} with {_rows(contest.M)}."
@@ -92,32 +101,36 @@ def _confirmation(contest: Contest, score: Interval) -> str:
 
 
 def _ties(contest: Contest) -> str:
-    winner = contest.winner
-    labels = list(dict.fromkeys(each.first.label for each in contest.ties))
+    rank = contest.winner.curve.complexity
+    harder = [each for each in contest.ties if each.curve.complexity > rank]
+    if len(harder) == len(contest.ties):
+        return f"It ties with {_listed(harder)}, and is preferred as the simpler design."
+    sentence = (
+        f"It ties with {_listed(contest.ties)}: the trials cannot tell which needs fewer rows."
+    )
+    return f"{sentence} It is simpler than {_listed(harder)}." if harder else sentence
+
+
+def _listed(standings: list[Standing]) -> str:
+    labels = list(dict.fromkeys(each.first.label for each in standings))
     if len(labels) > _TIES_NAMED:
         labels[_TIES_NAMED:] = [f"{len(labels) - _TIES_NAMED} more"]
-    listed = " and ".join(filter(None, [", ".join(labels[:-1]), labels[-1]]))
-    sentence = f"It ties with {listed}"
-    if any(each.curve.complexity > winner.curve.complexity for each in contest.ties):
-        return f"{sentence}, and is preferred as the simpler design."
-    return f"{sentence}: these trials cannot tell which needs fewer rows."
+    return " and ".join(filter(None, [", ".join(labels[:-1]), labels[-1]]))
 
 
 def _name(standing: Standing) -> str:
-    """Return a design's label, with its swept parameters and its decoder."""
+    """Return a design's label, with its decoder and its swept parameters."""
     point = standing.first
-    swept = point.setting.swept
     task = point.recipe.task
-    options = [
-        f"{key.rpartition('.')[2]} = {value}"
-        for key, value in swept.items()
-        if key.startswith(("sensing.*.", f"sensing.{point.label}.", f"task.{task.decoder_key}."))
-    ]
-    decoder = swept.get(f"task.{task.decoder_key}") or task.decoder_name(point.source.model)
+    swept = point.setting.swept
+    decoder_key = f"task.{task.decoder_key}"
     name = f"the {point.label} design"
-    if decoder:
-        name += f" with the {decoder} {task.decoder_key}"
-    return f"{name} ({', '.join(options)})" if options else name
+    if decoder := swept.get(decoder_key) or task.decoder_name(point.source.model):
+        noun = "decoder" if task.decoder_key == "solver" else task.decoder_key
+        name += f" with the {value_in_words(decoder)} {noun}"
+    own = ("sensing.*.", f"sensing.{point.label}.", f"{decoder_key}.")
+    options = caption({key: value for key, value in swept.items() if key.startswith(own)})
+    return f"{name} ({options})" if options else name
 
 
 def _goal(contest: Contest) -> str:

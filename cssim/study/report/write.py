@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from ruamel.yaml import YAML
 
 from cssim.files.write import AnyPath, atomic_write, check_output, spreadsheet_text
@@ -58,7 +59,7 @@ def write_outputs(run: FinishedRun, store: Store, folder: Path, inputs: Sequence
         if run.rows(table) or table == "table"
     }
     # The numbers come first, so that they are there even if the drawing is interrupted.
-    outputs.write(tables | {_RESOLVED: scenario.encode()})
+    outputs.write(tables | {_RESOLVED: scenario.encode()} | _winner_file(run, store))
     drawn = figures.draw_figures(run)
     images = {
         f"figures/{figure.name}.{suffix}": content
@@ -67,6 +68,17 @@ def write_outputs(run: FinishedRun, store: Store, folder: Path, inputs: Sequence
     }
     outputs.write(images | {_REPORT: html.report_page(run, scenario, drawn).encode()})
     outputs.finish()
+
+
+def _winner_file(run: FinishedRun, store: Store) -> dict[str, bytes]:
+    """Return the file of the winning design and its decoder, by its name, if there is one."""
+    if "winner" not in run.record:
+        return {}
+    from cssim.tasks.decoder import FILE_NAME as DESIGN_FILE
+
+    buffer = io.BytesIO()
+    np.savez(buffer, **store.arrays(run.record["winner"]))
+    return {DESIGN_FILE: buffer.getvalue()}
 
 
 class _OutputFolder:

@@ -17,11 +17,13 @@ from cssim.study.scenario.catalogue import load_catalogue, parameters_of
 from cssim.study.scenario.component_spec import Spec
 from cssim.study.scenario.errors import Problems, gather, nearest, problem
 from cssim.study.scenario.schema import MAX_POINTS, DesignEntry, Range, Scenario
-from cssim.study.scenario.shipped import locate
+from cssim.study.scenario.shipped import ask_for_recommend, locate
 from cssim.study.scenario.validate import Reader
 from cssim.study.scenario.yaml_tree import Node
 
 ScenarioLike = str | os.PathLike[str] | Mapping[str, Any]
+#: Values for dotted keys, or the same as text: "key=value".
+Overrides = Mapping[str, Any] | Iterable[str]
 
 _NEVER_SWEPT = {
     *("name", "description", "measurements", "sweep"),
@@ -64,9 +66,7 @@ class Setting:
         return problem(self.places.get(key, self.places["signal"]), key, message)
 
 
-def read_settings(
-    scenario: ScenarioLike, overrides: Iterable[str] | Mapping[str, Any] = ()
-) -> list[Setting]:
+def read_settings(scenario: ScenarioLike, overrides: Overrides = ()) -> list[Setting]:
     """Return the checked settings of a scenario, or raise all of its problems at once."""
     root, repeated = _read(scenario, overrides)
 
@@ -77,7 +77,7 @@ def read_settings(
     return gather(report_repeats, lambda: _expand(root))[1]
 
 
-def _read(scenario: ScenarioLike, overrides: Any) -> tuple[Node, list[str]]:
+def _read(scenario: ScenarioLike, overrides: Overrides) -> tuple[Node, list[str]]:
     """Return the scenario with its overrides, and a message for each repeated key."""
     repeated: list[str] = []
     if isinstance(scenario, Mapping):
@@ -88,19 +88,28 @@ def _read(scenario: ScenarioLike, overrides: Any) -> tuple[Node, list[str]]:
         root, repeated = yaml_tree.read_file(path)
         name = path.stem
     if not isinstance(root.value, dict):
-        raise problem(root, "", "a scenario is a mapping with signal, sensing and task")
+        message = "a scenario is a mapping with signal, sensing and task"
+        raise problem(root, "", f"{message}; for a file of signals, {ask_for_recommend(scenario)}")
     root = root.holding({"name": root.holding(name)} | root.value)
+    return with_overrides(root, override_nodes(overrides)), repeated
+
+
+def override_nodes(overrides: Overrides) -> list[tuple[str, Node]]:
+    """Return the dotted key and the value of each override."""
     if isinstance(overrides, Mapping):
-        changes = yaml_tree.from_python(overrides).value.items()
-    else:
-        changes = [parse_override(text) for text in overrides]
-    for key, value in changes:
+        return list(yaml_tree.from_python(overrides).value.items())
+    return [parse_override(text) for text in overrides]
+
+
+def with_overrides(root: Node, overrides: Iterable[tuple[str, Node]]) -> Node:
+    """Return a scenario in which some dotted keys are set, and are no longer swept."""
+    for key, value in overrides:
         root = yaml_tree.assign(root, key, value)
         sweep = root.value.get("sweep", root.holding(None))
         if key in sweep.fields():  # The sweep would undo the override.
             kept = {name: item for name, item in sweep.fields().items() if name != key}
             root = yaml_tree.assign(root, "sweep", sweep.holding(kept))
-    return root, repeated
+    return root
 
 
 def parse_override(text: str) -> tuple[str, Node]:
@@ -111,13 +120,18 @@ def parse_override(text: str) -> tuple[str, Node]:
     return key.strip(), yaml_tree.read_text(value, "--set")[0]
 
 
+def reader_for(root: Node) -> Reader:
+    """Return a reader that knows the components of a scenario's plug-ins too."""
+    reader = Reader(load_catalogue())
+    named = root.value.get("plugins", root.holding(None))
+    plugins = reader.read(named, list[Path] | None, "plugins")
+    return Reader(load_catalogue(plugins)) if plugins else reader
+
+
 def _expand(root: Node) -> list[Setting]:
     """Return a checked setting for each combination of the sweep's values."""
     nothing = root.holding(None)
-    reader = Reader(load_catalogue())
-    plugins = reader.read(root.value.get("plugins", nothing), list[Path] | None, "plugins")
-    if plugins:
-        reader = Reader(load_catalogue(plugins))
+    reader = reader_for(root)
     axes = _axes(reader, root.value.get("sweep", nothing))
     sweep = {key: [value.plain() for value in values] for key, values in axes.items()}
     n_settings = math.prod(map(len, axes.values()))

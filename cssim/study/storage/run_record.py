@@ -156,6 +156,8 @@ class RunRecord(StartedRun):
         By swept key.
     verdicts : list of Verdict
         One for each target and setting. Settings that differ only in the decoder share one.
+    winner : str
+        With ``reserve`` and one verdict, the name in the store of the entries of design.npz.
     """
 
     seconds: float
@@ -170,3 +172,4 @@ class RunRecord(StartedRun):
     needed: list[Row]
     boundaries: dict[str, Boundary]
     verdicts: NotRequired[list[Verdict]]
+    winner: NotRequired[str]
