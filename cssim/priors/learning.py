@@ -180,15 +180,23 @@ def learn_prior(
 
 
 def learn_one_size(
-    X: Array, classes: Array, fit: Array, spare: Array, group_size: float, rng: np.random.Generator
-) -> tuple[Frame, Mixture]:
-    """Learn one mixture from the real signals ``X[fit]``, and choose its rank on ``X[spare]``.
+    X: Array,
+    classes: Array,
+    parts: list[tuple[Array, Array]],
+    group_size: float,
+    rng: np.random.Generator,
+) -> list[tuple[Frame, Mixture]]:
+    """Learn a mixture from the real signals ``X[fit]``, for each ``(fit, spare)`` in `parts`.
 
-    `group_size` is about how many signals there are for each component.
+    All get the rank that suits the first on its ``X[spare]``. `group_size` is about how many
+    signals there are for each component.
     """
-    split = _fit_split(X, classes, fit, spare[:_MAX_SPARE], [group_size], rng)
-    frame, (_, mixture) = _simplify(split.family, [_choose_settings([split], 1)])
-    return frame, mixture
+    splits = [
+        _fit_split(X, classes, fit, spare[:_MAX_SPARE], [group_size], rng) for fit, spare in parts
+    ]
+    settings = [_choose_settings(splits[:1], 1)]
+    families = [_simplify(split.family, settings) for split in splits]
+    return [(frame, mixture) for frame, (_, mixture) in families]
 
 
 def _fit_split(

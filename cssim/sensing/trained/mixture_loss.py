@@ -19,8 +19,10 @@ _COMPONENTS = 160
 _SMALLEST_GROUP = 12
 #: The signals that each half gives to a step.
 _BATCH = 256
-#: A descent draws its batches from at most this many, which is about as many as it ever draws.
-_MOST_TRAINING = 50_000
+#: A descent draws its batches from at most this many signals of a half. If they are many, it is
+#: lengthened until it has drawn each about this many times.
+_MOST_TRAINING = 32_000
+_LEAST_PASSES = 3
 #: Means and factors keep this many principal coordinates, or three for each row if that is more.
 _LEADING = 128
 #: With more readings, a step costs more and gains less, so the steps shrink by this power of their
@@ -61,11 +63,14 @@ def learn_halves(
     A mixture recovers its own training signals too well, and would teach the rows little on them.
     """
     X = as_real(X)
+    parts = [
+        (own, rng.permutation(other)[:_MOST_TRAINING])
+        for own, other in ((first, second), (second, first))
+    ]
+    group_size = max(_SMALLEST_GROUP, len(first) / _COMPONENTS)
+    learned = learn_one_size(X, classes, parts, group_size, rng)
     halves = []
-    for own, other in ((first, second), (second, first)):
-        group_size = max(_SMALLEST_GROUP, len(own) / _COMPONENTS)
-        training = rng.permutation(other)[:_MOST_TRAINING]
-        frame, mixture = learn_one_size(X, classes, own, training, group_size, rng)
+    for (frame, mixture), (_, training) in zip(learned, parts, strict=True):
         rows = np.r_[training, spare]
         unseen = np.empty((len(rows), X.shape[1]), np.float32)
         for part in blocks(len(rows), _BATCH):
@@ -114,7 +119,8 @@ class MixtureLoss(Loss):
             for half, model in zip(halves, self._models, strict=True)
         ]
         share = min(1, (_FULL_STEPS_UP_TO / readings) ** _FEWER_STEPS)
-        self.steps = int(self.steps * share)
+        steps = max(self.steps, _LEAST_PASSES * halves[0].n_training // _BATCH)
+        self.steps = int(steps * share)
         self.exchanges = int(self.exchanges * share)
 
     def refresh(self, Phi: Array, extras: Extras) -> Extras:
