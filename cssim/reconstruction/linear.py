@@ -8,17 +8,25 @@ from numpy.typing import ArrayLike
 
 from cssim.acquisition.acquisition import Acquisition
 from cssim.core.errors import InputError
-from cssim.core.linalg import as_real, product
+from cssim.core.linalg import as_real, product, scatter
 from cssim.core.parallel import serial_blas
 from cssim.core.problem import Candidates, Problem
 from cssim.core.registry import register
 from cssim.core.validation import Array, as_matrix, as_rows
 from cssim.inference.whitener import Whitener
-from cssim.reconstruction.base import Kept, Prior, Recover, Recovery, Solver
+from cssim.reconstruction.base import Kept, LearningSolver, Prior, Recover, Recovery, Solver
 from cssim.signals.base import Samples, SignalModel
 
 #: Singular values below this share of the measurements' size are rounding error.
 _ROUNDING = 1e-13
+#: A study condenses a training set that has this many signals for each feature, up to this many
+#: features. Beyond them, finding the covariance takes as long as fitting a dozen matrices.
+_SIGNALS_PER_FEATURE = 8
+_MOST_FEATURES = 2048
+#: A covariance matrix gives its eigenvalues to about 1e-15 of the largest. Those below the first
+#: of these shares count as zero, and those above the second have five good digits.
+_ZERO_VARIANCE = 1e-14
+_CLEAR_VARIANCE = 1e-10
 
 
 class PseudoInverse:
@@ -167,7 +175,7 @@ class PseudoInverseSolver(Solver):
 
 @register("solver", "lmmse")
 @dataclass(frozen=True)
-class LMMSESolver(Solver):
+class LMMSESolver(LearningSolver):
     """The linear minimum mean-square estimate, from the training signals' mean and covariance."""
 
     needs_matrix: ClassVar[bool] = False
@@ -177,18 +185,49 @@ class LMMSESolver(Solver):
         """Suit any signals."""
         return [{}]
 
-    def prepare(self, acquisition: Acquisition, model: SignalModel, train: Samples) -> Recover:
+    def learn(self, model: SignalModel, train: Samples) -> Prior:
+        """Condense many training signals into a few, which give every matrix the same estimate."""
+        few = _with_same_moments(train.X)
+        return {} if few is None else {"signals": few}
+
+    def decoder(
+        self, acquisition: Acquisition, model: SignalModel, train: Samples, prior: Prior
+    ) -> Recover:
         """Learn the estimate."""
-        estimate = LMMSE(acquisition.Phi, acquisition.covariance).fit(train.X)
-        return lambda Y, truth: Recovery(estimate.predict(Y))
+        return self.restore(acquisition, model, self.keep(acquisition, model, train, prior))
 
     def keep(
         self, acquisition: Acquisition, model: SignalModel, train: Samples, prior: Prior
     ) -> Kept:
         """Keep the affine map."""
-        return LMMSE(acquisition.Phi, acquisition.covariance).fit(train.X).keep()
+        signals = prior.get("signals", train.X)
+        return LMMSE(acquisition.Phi, acquisition.covariance).fit(signals).keep()
 
     def restore(self, acquisition: Acquisition, model: SignalModel, kept: Kept) -> Recover:
         """Apply it."""
         estimate = LMMSE(acquisition.Phi, acquisition.covariance).restore(kept)
         return lambda Y, truth: Recovery(estimate.predict(Y))
+
+
+@serial_blas()
+def _with_same_moments(X: Array) -> Array | None:
+    """Return two signals for each direction in which X varies, with X's mean and covariance.
+
+    The answer is None if they would save too little time, or if the covariance loses digits.
+    """
+    signals = as_rows(X)
+    real = as_real(signals)
+    n, N = real.shape
+    if n < _SIGNALS_PER_FEATURE * N or N > _MOST_FEATURES:
+        return None
+    spans = np.ptp(real, axis=0)
+    if not spans.any():
+        return None
+    mean = real.mean(axis=0)
+    units = np.where(spans > 0, spans, np.inf)  # Features of any size keep their digits.
+    variances, axes = np.linalg.eigh(scatter(lambda part: (real[part] - mean) / units, n, N) / n)
+    kept = variances > _ZERO_VARIANCE * variances[-1]
+    if variances[kept].min() < _CLEAR_VARIANCE * variances[-1]:
+        return None
+    steps = (axes[:, kept] * np.sqrt(kept.sum() * variances[kept])).T * spans
+    return np.ascontiguousarray(mean + np.vstack([steps, -steps])).view(signals.dtype)

@@ -5,7 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cssim.reconstruction.linear import LMMSE, PseudoInverse
+from cssim.acquisition.acquisition import Acquisition
+from cssim.reconstruction.linear import LMMSE, LMMSESolver, PseudoInverse
+from cssim.signals.base import Samples
 
 
 @given(white=st.sampled_from([0, 0.3]), coloured=st.sampled_from([0, 0.5]), M=st.integers(1, 6))
@@ -67,3 +69,31 @@ def test_lmmse_on_long_signals_needs_less_memory_than_they_take():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < X.nbytes
+
+
+def training_sets():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((400, 12)) @ rng.standard_normal((12, 12))
+    t = rng.random((400, 1))
+    return {
+        "plain": (X + 50, True),
+        "mixed units": (X * np.logspace(-6, 6, 12), True),
+        "tiny": (1e-170 * X, True),
+        "constant and repeated features": (np.c_[X[:, :5], X[:, :5], np.full((400, 2), 0.1)], True),
+        "complex": (X + 1j * X[::-1], True),
+        "smooth": (np.exp(-((np.linspace(0, 1, 12) - t) ** 2)), False),
+        "constant": (np.ones((400, 12)), False),
+        "few": (X[:50], False),
+    }
+
+
+@pytest.mark.parametrize("name", training_sets())
+@pytest.mark.parametrize(("M", "snr_db"), [(3, None), (7, 20)])
+def test_a_condensed_training_set_gives_the_same_lmmse(name, M, snr_db):
+    X, is_condensed = training_sets()[name]
+    sensor = Acquisition(np.random.default_rng(1).standard_normal((M, 12)), X, snr_db)
+    Y = sensor.measure(X)
+    assert bool(LMMSESolver().learn(None, Samples(X))) == is_condensed
+    found = LMMSESolver().prepare(sensor, None, Samples(X))(Y, None).X
+    expected = LMMSE(sensor.Phi, sensor.covariance).fit(X).predict(Y)
+    assert np.all(abs(found - expected) <= 1e-8 * abs(X).max(axis=0))
