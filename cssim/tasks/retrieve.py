@@ -1,5 +1,6 @@
 """The task of finding a signal's neighbours from measurements."""
 
+import weakref
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,12 +11,15 @@ from cssim.core.errors import InputError
 from cssim.core.linalg import as_real
 from cssim.core.registry import register
 from cssim.core.validation import Array
-from cssim.inference.retrieval import Retriever
+from cssim.inference.retrieval import Retriever, share_of_neighbours
 from cssim.reconstruction.base import Kept
-from cssim.search.nearest import Index
-from cssim.signals.base import SignalModel
+from cssim.search.nearest import Index, RememberingIndex
+from cssim.signals.base import Samples, SignalModel
 from cssim.tasks.base import Decode, Metric, Task, Trials
 from cssim.tasks.sensor import Sensor, mixed
+
+#: The index of each collection that is in use, by the collection's ``id``.
+_indexes: dict[int, Index] = {}
 
 
 @register("task", "retrieve")
@@ -56,7 +60,8 @@ class Retrieve(Task):
         """Measure, retrieve and compare."""
         X = trials.signals.X
         Y = sensor.mix(sensor.measure(X, trials.rng))
-        return {"recall": prepared.recall(Y, X, self.k)}
+        found = prepared.predict(Y, self.k)
+        return {"recall": share_of_neighbours(found, X, _index_of(sensor.train))}
 
     def keep(self, sensor: Sensor) -> Kept:
         """Keep the collection's measurements, and each item's place in the user's data."""
@@ -67,3 +72,12 @@ class Retrieve(Task):
         """Return the function from readings to the (n, k) places of the nearest items."""
         index = Index(kept["measured"])
         return lambda Y: kept["rows"][index.query(as_real(mixed(Y, acquisition)), self.k)[0]]
+
+
+def _index_of(collection: Samples) -> Index:
+    """Return the index that finds the true neighbours once for all the matrices of a study."""
+    key = id(collection)
+    if key not in _indexes:
+        _indexes[key] = RememberingIndex(collection.X)
+        weakref.finalize(collection, _indexes.pop, key, None)
+    return _indexes[key]
