@@ -62,6 +62,7 @@ def examples(page):
                 yield token.info, line, token.content
             elif token.info in SHELLS:
                 for command in token.content.replace("\\\n", " ").splitlines():
+                    command = command.removeprefix(".venv/bin/")
                     if command.startswith("cssim ") and not PLACEHOLDER.search(command):
                         yield "command", line, command
 

@@ -22,7 +22,7 @@ PAGES = {
     "inference": "Inference",
     "search": "Inference",
     "tasks": "Tasks",
-    "core": "Errors and registration",
+    "core": "Errors and plug-ins",
 }
 PUBLIC = {name: getattr(cssim, name) for name in sorted(cssim.__all__, key=str.lower)}
 #: scikit-learn adds these to each estimator's own class.
