@@ -1,5 +1,6 @@
 """Turning a device's readings into signals or labels: ``cssim decode``."""
 
+import re
 import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -66,7 +67,10 @@ def _read(
 ) -> tuple[Array, list[str]]:
     """Return readings as rows of one of these widths, and a note on any columns left out."""
     with opened(path, table) as contents:
-        array = as_numbers(contents.select(key).read_numbers(), "the array")
+        entry = contents.select(key)
+        array = as_numbers(entry.read_numbers(), "the array")
+        if table.columns is None and not samples_axis:
+            _refuse_disorder(entry.column_names or ())
         left_out = [f"left out: {shortlist(contents.left_out)}"] if contents.left_out else []
         if array.ndim > 2 or samples_axis not in (None, 0, 1, -1):
             raise InputError(
@@ -89,6 +93,19 @@ def _read(
                 f"{' or '.join(map(str, widths))}. {hint}"
             )
     return rows, left_out
+
+
+def _refuse_disorder(names: Sequence[str]) -> None:
+    """Refuse columns such as r1, r10, r2, whose numbers belie the order in which they stand."""
+    parts = [re.fullmatch(r"(\D*)(\d+)(\D*)", name) for name in names]
+    numbered = [(part[1], part[3], int(part[2]), part[0]) for part in parts if part]
+    is_series = len(numbered) == len(names) and len({part[:2] for part in numbered}) == 1
+    if is_series and numbered != sorted(numbered):
+        in_order = ",".join(part[-1] for part in sorted(numbered))
+        raise InputError(
+            f"its columns are not in the order of their numbers: {shortlist(names)}. "
+            f"Give the order of the patterns, such as --columns '{in_order}'"
+        )
 
 
 def _signals_first(rows: Array, widths: list[int], is_matlab: bool) -> Array:

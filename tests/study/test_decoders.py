@@ -242,6 +242,15 @@ def test_the_command_writes_signals_in_each_format(tmp_path, capsys, monkeypatch
         X = cssim.read_array(out, samples_axis=0)
         assert np.allclose(X.reshape(TRIALS, 64), decoder.decode_readings(readings), atol=1e-6)
 
+    backward = tmp_path / "backward.csv"
+    header = "r8,r7,r6,r5,r4,r3,r2,r1"
+    np.savetxt(backward, readings[:, ::-1], delimiter=",", header=header, comments="")
+    command = [tmp_path, backward, "--out", tmp_path / "ordered.npy"]
+    status, text = decode_command(capsys, *command)
+    assert (status, "--columns 'r1,r2,r3,r4,r5,r6,r7,r8'" in text) == (2, True)
+    decode_command(capsys, *command, "--columns", "r1,r2,r3,r4,r5,r6,r7,r8")
+    assert np.allclose(np.load(tmp_path / "ordered.npy"), np.load(tmp_path / "signals.npy"))
+
 
 def test_the_command_keeps_labels_as_text_and_refuses_what_does_not_fit(tmp_path, capsys):
     import csv
