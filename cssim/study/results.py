@@ -6,17 +6,18 @@ from typing import TYPE_CHECKING, Any, Literal, Self, cast
 
 from cssim.core.errors import InputError
 from cssim.core.forking import cached_property
-from cssim.sensing.base import Designer
 from cssim.study.report import ranking, text_tables
 from cssim.study.report.finished_run import FinishedRun
-from cssim.study.storage.designs import StudyDesigns
+from cssim.study.storage.run_designs import RunDesigns
 from cssim.study.storage.store import Store, study_folder
-from cssim.tasks.decoder import Decoder
 
-if TYPE_CHECKING:  # Both are slow to import, and many programs need neither.
+if TYPE_CHECKING:  # These are slow to import, and many programs need none of them.
     import pandas as pd
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+
+    from cssim.sensing.base import Designer
+    from cssim.tasks.decoder import Decoder
 
 
 class Results(FinishedRun):
@@ -40,14 +41,14 @@ class Results(FinishedRun):
         Of a stored run, `Decoder.load` reads it from the folder.
     """
 
-    winner: Decoder | None = None
-    _designs: StudyDesigns
+    winner: "Decoder | None" = None
+    _designs: RunDesigns
 
     @classmethod
     def from_store(cls, store: Store, number: int | None = None) -> Self:
         """Read a finished run, by default the last, and note where its designs are."""
         results = super().from_store(store, number)
-        results._designs = StudyDesigns(results.record, store)
+        results._designs = RunDesigns(results.record, store)
         return results
 
     @classmethod
@@ -77,7 +78,7 @@ class Results(FinishedRun):
         M: int | None = None,
         settings: Mapping[str, Any] | None = None,
         draw: int = 0,
-    ) -> Designer:
+    ) -> "Designer":
         """Return a design of the study, fitted with the very matrix that was scored.
 
         Parameters

@@ -175,8 +175,15 @@ class Decoder:
             size = "smaller" if typical < least else "larger"
             message = f"the readings are much {size} than any training signal's: check their units"
             warnings.warn(message, stacklevel=4)
-        assert self._decode is not None
+        if self._decode is None:  # This is a copy from another process.
+            self._decode = self._restore(fitted)
         return self._decode(Y)
+
+    def _restore(self, fitted: Fitted) -> Decode:
+        return self._task.restore(fitted.acquisition(), fitted.model(), fitted.kept)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_decode": None}  # A function that was made on the spot cannot travel.
 
     def _parts(self) -> Fitted:
         if self._fitted is None:
@@ -191,7 +198,7 @@ class Decoder:
         if fitted.task is None:
             return "its task or solver has no registered kind with plain options"
         try:
-            self._task.restore(fitted.acquisition(), fitted.model(), fitted.kept)
+            self._restore(fitted)
         except (InputError, AttributeError) as error:
             return f"its decoder needs more of the study than a file can hold: {error}"
         return None

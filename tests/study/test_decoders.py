@@ -1,5 +1,7 @@
 """A saved decoder gives the answers that its study scored."""
 
+import pickle
+
 import numpy as np
 import pytest
 
@@ -41,10 +43,10 @@ def studied(folder, **scenario):
 
 
 def all_answers(decoder, readings, folder):
-    """Yield the answers by both methods, before saving and after loading."""
+    """Yield the answers by both methods, before saving, after loading, and from a copy."""
     decoder.save(folder / "design.npz")
     mixing = getattr(decoder.design, "mixing_", np.eye(readings.shape[1]))
-    for each in (decoder, cssim.Decoder.load(folder)):
+    for each in (decoder, cssim.Decoder.load(folder), pickle.loads(pickle.dumps(decoder))):
         yield each.decode(readings @ mixing.T)
         yield each.decode_readings(readings)
 
@@ -291,3 +293,15 @@ def test_the_command_keeps_labels_as_text_and_refuses_what_does_not_fit(tmp_path
     assert "exists" in decode(readings)[1]
     assert decode(readings[:1].T, "--force")[0] == 0
     assert written() == ["labels", expected[0]]
+
+
+def test_a_winner_that_is_random_goes_from_its_folder_to_labels(tmp_path, capsys):
+    study = {"signal": "digits", "task": "classify", "sensing": "rademacher", "hardware": "signs"}
+    search = {"measurements": [32], "target": {"error_rate": 0.2}, "reserve": 0.5, "trials": 100}
+    results = cssim.run(study | search, tmp_path)
+    cssim.load(tmp_path / "design.npz").save(tmp_path / "patterns.csv")
+    patterns = np.loadtxt(tmp_path / "patterns.csv", delimiter=",")
+    assert np.array_equal(patterns, results.design("rademacher").patterns_)
+    np.save(tmp_path / "readings.npy", DIGITS.X @ patterns.T)
+    decode_command(capsys, tmp_path, tmp_path / "readings.npy", "--out", tmp_path / "labels.npy")
+    assert np.mean(np.load(tmp_path / "labels.npy") == DIGITS.labels) > 0.95

@@ -1,11 +1,11 @@
-"""Taking the designs of a study out of its store.
+"""A study's matrices as ordinary fitted designs.
 
 A fitted matrix is there already. A drawn one is not, so the store keeps each point's *origin*: the
 hardware, and the designer and the seed from which any of its matrices can be drawn again.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import suppress
 from copy import copy
 from typing import Any, ClassVar, Self
 
@@ -14,31 +14,17 @@ from numpy.typing import ArrayLike
 
 from cssim.acquisition.hardware.base import as_hardware, nearest_patterns
 from cssim.acquisition.operators import as_counted_rows
-from cssim.core.bounds import Whole, check
 from cssim.core.errors import InputError
 from cssim.core.parallel import serial_blas
 from cssim.core.registry import registered
 from cssim.core.validation import Array, as_rows
-from cssim.files.contents import shortlist
 from cssim.sensing.base import Designer
 from cssim.sensing.design_file import hardware_options
-from cssim.study.planning.fingerprint import fingerprint
 from cssim.study.planning.plan import Point
-from cssim.study.planning.versions import code_version
 from cssim.study.scenario.catalogue import import_own
-from cssim.study.storage.run_record import PointRecord, RunRecord
-from cssim.study.storage.store import Store, study_folder
-from cssim.study.trials.schedule import Schedule
+from cssim.study.storage.store import Store, origin_key
 from cssim.study.trials.score_job import Batch
 from cssim.study.trials.seeds import matrix_seed
-
-#: A run without a folder holds each point's first matrix in memory, and this many bytes of others.
-_MOST_FURTHER_BYTES = 2**26
-
-#: The description and the arrays of an object in the store.
-Stored = tuple[dict[str, Any], list[Array]]
-#: Returns the object with a key, or None if there is none.
-Read = Callable[[str], Stored | None]
 
 
 class StudiedDesign(Designer):
@@ -64,131 +50,24 @@ class StudiedDesign(Designer):
 
 
 def keep_origins(points: Iterable[Point], store: Store) -> None:
-    """Store what `StudyDesigns` needs to know of some finished points, besides their fits."""
+    """Store what `RunDesigns` needs to know of some finished points, besides their fits."""
     for point in points:
-        if _origin_key(point.key) not in store:
-            store.add_object(_origin_key(point.key), *_origin(point))
+        if origin_key(point.key) not in store:
+            store.add_object(origin_key(point.key), *_origin(point))
 
 
 def design_of(point: Point, store: Store) -> Designer:
     """Return the first design of a finished point."""
     origin, first = _origin(point)
     if point.fits:
-        return _as_design(point.name, origin, *_read(store, point.design_keys[0]) or ({}, []))
+        key = point.design_keys[0]
+        return as_design(point.name, origin, store.info(key), store.arrays(key))
     if origin["designer"]:
-        first = _redraw(origin, 0)
-    return _as_design(point.name, origin, {}, first or _first_draw(point))
+        first = redraw(origin, 0)
+    return as_design(point.name, origin, {}, first or _first_draw(point))
 
 
-class StudyDesigns:
-    """The designs of one run: in its folder or, if it has none, in memory."""
-
-    def __init__(self, record: RunRecord, store: Store) -> None:
-        self._points = [point for point in record["points"] if point["trials"]]
-        self._versions = record["versions"]
-        self._folder = store.path and store.path.parent.absolute()
-        self._held = {} if self._folder else _hold(self._points, store)
-
-    def find(self, label: str, M: int | None, settings: Mapping[str, Any], draw: int) -> Designer:
-        """Return one design, as `Results.design` describes."""
-        check(draw, "draw", Whole)
-        points = _narrow(self._points, "the design", label, lambda point: point["sensing"])
-        for key, value in settings.items():
-            if key not in points[0]["swept"]:
-                swept = shortlist(list(points[0]["swept"])) or "none"
-                raise InputError(f"{key} is not a swept key; the study has {swept}")
-            points = _narrow(points, f"{key} =", value, lambda point: point["swept"][key])  # noqa: B023
-        if M is not None:
-            points = _narrow(points, f"{label} with M =", M, lambda point: point["M"])
-        with self._reader() as read:
-            point = _only_design(points, read)
-            origin, first = read(_origin_key(point["key"])) or ({}, [])
-            fits = list(point["fit_seconds"])
-            count = len(fits) or Schedule(*origin.get("schedule", [1])).count(point["trials"])
-            if draw >= count:
-                raise InputError(f"{point['name']} has the draws 0 to {count - 1}, not {draw}")
-            if fits:
-                fitted = read(fits[draw])
-                if fitted is None:
-                    raise InputError(
-                        f"draw {draw} of {point['name']} was not kept: run the study with out"
-                    )
-                return _as_design(point["name"], origin, *fitted)
-        if draw == 0 and first:
-            return _as_design(point["name"], origin, {}, first)
-        self._check_redrawing(point, origin)
-        return _as_design(point["name"], origin, {}, _redraw(origin, draw))
-
-    def _check_redrawing(self, point: PointRecord, origin: dict[str, Any]) -> None:
-        """Refuse to draw a matrix again unless it is sure to be the one that was scored."""
-        if (self._versions["code"], self._versions["numpy"]) != (code_version(), np.__version__):
-            raise InputError(
-                f"{point['name']} was drawn, and not stored, by another release of cssim or "
-                "NumPy, whose random numbers may differ: run the scenario again"
-            )
-        if not origin.get("designer"):
-            raise InputError(
-                f"{point['name']} is drawn by a plug-in, so at most its first matrix is kept"
-            )
-
-    @contextmanager
-    def _reader(self) -> Iterator[Read]:
-        if self._folder is None:
-            yield self._held.get
-            return
-        with Store(study_folder(self._folder), read_only=True) as store:
-            yield lambda key: _read(store, key)
-
-
-def _origin_key(point_key: str) -> str:
-    return f"{point_key}/origin"
-
-
-def _read(store: Store, key: str) -> Stored | None:
-    return (store.info(key), store.arrays(key)) if key in store else None
-
-
-def _hold(points: list[PointRecord], store: Store) -> dict[str, Any]:
-    """Read the objects that are to outlast a temporary store."""
-    needed = [_origin_key(point["key"]) for point in points]
-    needed += [key for point in points for key in list(point["fit_seconds"])[:1]]
-    held: dict[str, Any] = {key: _read(store, key) for key in dict.fromkeys(needed)}
-    room = _MOST_FURTHER_BYTES
-    for key in (key for point in points for key in point["fit_seconds"]):
-        if room > 0 and key not in held:
-            held[key] = _read(store, key)
-            room -= sum(array.nbytes for array in held[key][1])
-    return held
-
-
-def _narrow(
-    points: list[PointRecord], what: str, wanted: Any, value_of: Callable[[PointRecord], Any]
-) -> list[PointRecord]:
-    """Return the points that have a value, or list the values that there are."""
-    found = [point for point in points if value_of(point) == wanted]
-    if not found:
-        known = shortlist(list(dict.fromkeys(repr(value_of(point)) for point in points)))
-        raise InputError(f"the study has not scored {what} {wanted!r}, only {known or 'nothing'}")
-    return found
-
-
-def _only_design(points: list[PointRecord], read: Read) -> PointRecord:
-    """Return one of some points if all have the same matrices, or else ask for a choice."""
-
-    def identity(point: PointRecord) -> str:
-        fits = list(point["fit_seconds"])
-        return fingerprint(fits or read(_origin_key(point["key"])) or point["key"])
-
-    first = points[0]
-    if all(point["M"] == first["M"] and identity(point) == identity(first) for point in points):
-        return first
-    names = shortlist([f"({point['name']})" for point in points])
-    has_one_setting = all(point["swept"] == first["swept"] for point in points)
-    choice = "M" if has_one_setting else "M and settings"
-    raise InputError(f"several designs are called {first['sensing']}, so choose {choice}: {names}")
-
-
-def _origin(point: Point) -> Stored:
+def _origin(point: Point) -> tuple[dict[str, Any], list[Array]]:
     """Return a point's origin and, if only a plug-in could draw it again, its first matrix."""
     recipe = point.recipe
     source = point.source
@@ -227,7 +106,8 @@ def _first_draw(point: Point) -> list[Array]:
 
 
 @serial_blas()
-def _redraw(origin: dict[str, Any], draw: int) -> list[Array]:
+def redraw(origin: dict[str, Any], draw: int) -> list[Array]:
+    """Return the arrays of one draw of one of cssim's own designers."""
     import_own()
     designer = registered("designer")[origin["designer"]](**origin["parameters"])
     if designer.is_random:
@@ -247,7 +127,7 @@ def _shown_on(hardware: Any, rows: Array, shape: tuple[int, ...], is_complex: bo
     return [mixing @ patterns, patterns, mixing]
 
 
-def _as_design(
+def as_design(
     name: str, origin: dict[str, Any], info: dict[str, Any], arrays: list[Array]
 ) -> Designer:
     """Return a fitted designer that owns copies of these arrays."""

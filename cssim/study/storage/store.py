@@ -35,6 +35,11 @@ def study_folder(folder: AnyPath) -> Path:
     return path
 
 
+def origin_key(point: str) -> str:
+    """Return the name of the object that says where a point's matrices came from."""
+    return f"{point}/origin"
+
+
 class StoredBatch(NamedTuple):
     """Trials `start` to `stop` of a point: what the task said about them, and their time."""
 
@@ -151,6 +156,10 @@ class Store:
     def arrays(self, key: str) -> Any:
         """Return an object's arrays."""
         return self._read_value(key, "arrays", 0)
+
+    def read_object(self, key: str) -> tuple[Any, Any] | None:
+        """Return an object's description and its arrays, or None if there is no such object."""
+        return (self.info(key), self.arrays(key)) if key in self else None
 
     def pictures(self, key: str) -> list[Picture]:
         """Return the pictures of a point; none if they were damaged and have been dropped."""
