@@ -2,6 +2,7 @@
 
 import itertools
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +21,8 @@ from cssim.tasks.base import Metric
 
 #: The line styles of the bounds that are drawn beside a metric, or of settings on the same axes.
 _DASHES: list[Any] = ["--", "-.", (0, (5, 1, 1, 1, 1, 1))]
+#: A curve of a single point would be overlooked with the usual marker.
+_LONE_MARKER = 7
 COST_LABELS = {
     "M": "Measurements M",
     "M/N": "Measurements over signal length, M/N",
@@ -71,18 +74,12 @@ def curves(where: Figure | Axes, run: FinishedRun, metric: Metric, x: str = "M")
     if len(settings) > 1 and len(designs) > 1:
         dashes = {}  # The settings need the line styles.
 
-    lines = []
     looks = _looks(run, designs, together, settings)
-    for axes, panel_rows in panels.items():
-        points = _by_curve(panel_rows, together)
-        for (label, setting), (name, look) in looks.items():
-            if own := points.get((label, setting, metric.name)):
-                lines.append(_Curve(axes, name, look, *np.transpose(sorted(own))))
-            for bound, dash in dashes.items():
-                if own := points.get((label, setting, bound.name)):
-                    marker = "_" if len(own) == 1 else ""
-                    thin = {"color": look["color"], "ls": dash, "marker": marker, "lw": 1}
-                    lines.append(_Curve(axes, None, thin, *np.transpose(sorted(own))))
+    lines = [
+        line
+        for axes, panel_rows in panels.items()
+        for line in _lines(axes, _by_curve(panel_rows, together), looks, metric, dashes)
+    ]
 
     first, *others = panels
     for axes in others:
@@ -91,7 +88,7 @@ def curves(where: Figure | Axes, run: FinishedRun, metric: Metric, x: str = "M")
     target = run.targets.get(metric.name)
     y_axis.fit(first, [(line.mean, line.low, line.high) for line in lines], metric, target)
     _scale_x(first, across, designs, [row["x"] for row in rows])
-    outside = [_draw(line, 1 / (1 + index)) for index, line in enumerate(lines)]
+    outside = [_draw(line) for line in lines]
     for axes in panels:
         if target is not None:
             axes.axhline(target, color="grey", linestyle=":")
@@ -139,11 +136,11 @@ def _placed_rows(run: FinishedRun, metrics: set[str], across: _Across, x: str) -
 
 def _by_curve(rows: list[Row], keys: list[str]) -> dict[Any, list[tuple[float, ...]]]:
     """Return each point's x, mean, low and high, by its design, its setting and its metric."""
-    points = defaultdict(list)
+    points: dict[Any, list[tuple[float, ...]]] = defaultdict(list)
     for row in rows:
         curve = row["sensing"], tuple(row[key] for key in keys), row["metric"]
         points[curve].append((row["x"], row["mean"], row["low"], row["high"]))
-    return points  # type: ignore[return-value]
+    return points
 
 
 def _looks(
@@ -151,6 +148,7 @@ def _looks(
 ) -> dict[Any, tuple[str, dict[str, Any]]]:
     """Return the name and the look of each design in each setting that shares its axes."""
     looks = {}
+    winners = {verdict["sensing"] for verdict in run.verdicts}
     for label in sorted(designs, key=run.record["labels"].index):
         design = run.record["labels"].index(label)
         line_styles = itertools.cycle(["-", *_DASHES])
@@ -158,20 +156,39 @@ def _looks(
             swept = dict(zip(keys, setting, strict=True))
             others = caption({key: swept[key] for key in keys if key in run.problem_keys})
             name = run.entrant(label, swept) + (f", {others}" if others else "")
-            if len(designs) == 1:
-                look = style.look(design + index)
-            else:
-                look = style.look(design + index) | {"color": style.look(design)["color"]}
-                look["ls"] = next(line_styles)
+            # Winners lie on top, and otherwise the first design does.
+            height = 3 + (label in winners) + 1 / (2 + design)
+            look = style.look(design + index) | {"zorder": height}
+            if len(designs) > 1:
+                look |= {"color": style.look(design)["color"], "ls": next(line_styles)}
             looks[label, setting] = name, look
     return looks
 
 
-def _draw(curve: _Curve, height: float) -> bool:
-    """Draw a curve above those of less `height`, and return whether it leaves the axes."""
+def _lines(
+    axes: Axes,
+    points: dict[Any, list[tuple[float, ...]]],
+    looks: dict[Any, tuple[str, dict[str, Any]]],
+    metric: Metric,
+    dashes: dict[Metric, Any],
+) -> Iterator[_Curve]:
+    """Yield the curves of one panel, each followed by the bounds that are drawn beside it."""
+    for (label, setting), (name, look) in looks.items():
+        if own := points.get((label, setting, metric.name)):
+            size = {"markersize": _LONE_MARKER} if len(own) == 1 else {}
+            yield _Curve(axes, name, look | size, *np.transpose(sorted(own)))
+        for bound, dash in dashes.items():
+            if own := points.get((label, setting, bound.name)):
+                marker = "_" if len(own) == 1 else ""
+                thin = {"color": look["color"], "ls": dash, "marker": marker, "lw": 1}
+                yield _Curve(axes, None, thin, *np.transpose(sorted(own)))
+
+
+def _draw(curve: _Curve) -> bool:
+    """Draw a curve, and return whether it leaves the axes."""
     axes = curve.axes
     colour = curve.look["color"]
-    axes.plot(curve.x, curve.mean, zorder=3 + height, **curve.look)
+    axes.plot(curve.x, curve.mean, **curve.look)
     if curve.name is not None:
         bottom, top = axes.get_ylim()  # An open end runs to the edge.
         ends = np.nan_to_num([curve.low, curve.high], nan=np.nan, neginf=bottom, posinf=top)
