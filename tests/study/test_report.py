@@ -164,6 +164,13 @@ def test_a_search_shows_each_designs_pictures_once_and_in_one_figure(race):
     assert title == "Examples" and [entry.name for entry in group] == names
 
 
+def test_patterns_of_two_levels_are_black_and_white():
+    signs = Montage("m", {"": np.array([[[-0.5, 0.5]]])})
+    group = [picture_plots.DesignPicture(0, "a", signs)]
+    [image] = picture_plots.draw_pictures(Figure(), "title", group).axes[0].images
+    assert image.to_rgba(image.get_array())[0, :, :3].tolist() == [[0, 0, 0], [1, 1, 1]]
+
+
 def test_decoders_stand_side_by_side_on_shared_axes_and_one_point_has_a_bar(race):
     left, right = race.plot().axes
     assert (left.get_title(), right.get_title()) == ("decoder: mixture", "decoder: basis pursuit")

@@ -101,9 +101,9 @@ class FinishedRun:
         """The other swept keys, which change the problem."""
         return [key for key in self.record["swept"] if key not in self.choice_keys]
 
-    def entrant(self, label: str, row: Row) -> str:
+    def entrant(self, name: str, row: Row) -> str:
         """Return a design's name, with the decoder and the options that it has in a row."""
-        return with_choices(self.legend(label), {k: row[k] for k in self.choice_keys if k in row})
+        return with_choices(name, {key: row[key] for key in self.choice_keys if key in row})
 
     def swept(self, row: Row) -> Row:
         """Return the swept values of a table's row."""

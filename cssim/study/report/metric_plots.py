@@ -155,7 +155,7 @@ def _looks(
         for index, setting in enumerate(settings):
             swept = dict(zip(keys, setting, strict=True))
             others = caption({key: swept[key] for key in keys if key in run.problem_keys})
-            name = run.entrant(label, swept) + (f", {others}" if others else "")
+            name = run.entrant(run.legend(label), swept) + (f", {others}" if others else "")
             # Winners lie on top, and otherwise the first design does.
             height = 3 + (label in winners) + 1 / (2 + design)
             look = style.look(design + index) | {"zorder": height}
@@ -227,4 +227,4 @@ def _label(axes: Axes, xlabel: str, ylabel: str, alone: bool) -> None:
         axes.set_ylabel(style.wrap(ylabel, 44 if alone else 30), parse_math=False)
     else:
         axes.tick_params(labelleft=False)
-    axes.grid(True)
+    axes.grid(True, color=style.GRID_COLOUR)

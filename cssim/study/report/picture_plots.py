@@ -47,7 +47,7 @@ def group_pictures(run: FinishedRun) -> dict[str, list[DesignPicture]]:
             title = picture.title
             name = run.legend(point["sensing"])
             if run.searched and picture.title != ROWS_TITLE:
-                name = run.entrant(point["sensing"], point["swept"])
+                name = run.entrant(name, point["swept"])
             if run.searched or point["chose_M"]:  # These share a figure, whatever their M.
                 name += with_M
             else:
@@ -154,7 +154,9 @@ def _draw_images(axes: Axes, strips: list[Array]) -> list[float]:
         strips = [strips[0][k : k + across] for k in range(0, len(strips[0]), across)]
     colours = colormaps["gray"].with_extremes(bad="white")
     is_signed = low < -0.2 * high
-    if is_signed:  # White is zero, and a few extreme entries may not make the rest look pale.
+    if all(np.isin(strip, (low, high)).all() for strip in strips):
+        colours = colours.with_extremes(bad="#8fb4cc")  # Mirrors are black or white.
+    elif is_signed:  # White is zero, and a few extreme entries may not make the rest look pale.
         high = float(np.quantile(abs(np.concatenate(strips)), 0.995)) or max(high, -low)
         low = -high
         colours = colormaps["RdBu_r"].with_extremes(bad="#444444")

@@ -29,7 +29,9 @@ def ranking_chart(figure: Figure, run: FinishedRun, metric: str) -> Figure:
         if row["metric"] == metric:
             contests.setdefault(tuple(row[key] for key in keys), []).append(row)
     lines = [_shortened(rows) for rows in contests.values()]
-    shown = [row | {"name": run.entrant(row["sensing"], row)} for rows in lines for row in rows]
+    shown: list[Row] = [
+        row | {"name": run.entrant(row["sensing"], row)} for rows in lines for row in rows
+    ]
     most_lines = max(map(len, lines))
     if keys and len({row["name"] for row in shown}) == 1 and len(shown) <= 2 * _MOST_LINES:
         # A single design has no rivals, so its settings make the lines of one panel.

@@ -21,6 +21,7 @@ from cssim.core.progress import logger
 #: Okabe and Ito's colours and then three of Tol's, which stay distinct under colour blindness.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
 COLOURS += ["#882255", "#999933", "#332288"]
+GRID_COLOUR = "#e5e5e5"
 _MARKERS = "osD^vP*Xp"
 _SETTINGS: Any = {
     "text.parse_math": False,  # A $ in a label stays a $.
@@ -34,7 +35,7 @@ _SETTINGS: Any = {
     "axes.titley": 1.0,
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "grid.color": "#e5e5e5",
+    "grid.color": GRID_COLOUR,
     "legend.frameon": False,
     "lines.markersize": 4.5,
     "savefig.dpi": 150,
@@ -142,7 +143,7 @@ def add_legend(where: Figure | Axes, handles: dict[str, Any]) -> None:
         if earlier := where.get_legend():
             texts = [text.get_text() for text in earlier.get_texts()]
             entries = dict(zip(texts, earlier.legend_handles, strict=True))
-        _legend(where, entries | dict(zip(labels, handles.values(), strict=True)))
+        _legend(where, entries | dict(zip(labels, handles.values(), strict=True)), frameon=True)
         return
     longest = max(len(line) for label in labels for line in label.split("\n"))
     fitting = int(where.get_figwidth() / (_HANDLE_INCHES + _LETTER_INCHES * longest))
