@@ -174,9 +174,10 @@ class Designer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator,
         A copy in another number type counts too. The answer is False where nothing is known, as
         for a bare matrix. Of more than 4,096 training signals, a random 4,096 are known.
         """
-        digests = row_digests(as_rows(X))
         known = self.known_digests()
-        return np.zeros(len(digests), bool) if known is None else np.isin(digests, known)
+        if known is None:
+            return np.zeros(len(as_rows(X, check=False)), bool)
+        return np.isin(row_digests(as_rows(X)), known)
 
     def known_digests(self) -> Array | None:
         """Return the digests of the training signals, or None if those are not known."""
