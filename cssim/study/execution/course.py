@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from cssim.core.progress import logger
 from cssim.study.estimates.curve import Curve
 from cssim.study.estimates.intervals import Interval
 from cssim.study.estimates.standings import Contest, Standing, complexity_of, contests, standings
@@ -82,8 +81,7 @@ class Course:
         for probes in search:
             points = [self._curves[curve].point_at(M) for curve, M in probes]
             new = [p for p in dict.fromkeys(points) if p and p not in summary.trials]
-            logger.info("Trying %s", "; ".join(dict.fromkeys(_brief(point) for point in new)))
-            self.execution.evaluate(new)
+            self.execution.evaluate(new, _heading(new))
             for (curve, M), point in zip(probes, points, strict=True):
                 if point:
                     self._tried[self._curves[curve].first][M] = point
@@ -97,7 +95,7 @@ class Course:
         """Score each winner on the reserved signals, apart from the study's own tables."""
         summary = self.execution.summary
         points = {contest: contest.point.on_reserve() for contest in self.contests}
-        self.execution.evaluate(list(points.values()))
+        self.execution.evaluate(list(points.values()), "Scoring the winner on reserved signals")
         for contest, point in points.items():
             if point in summary.trials:
                 self.reserved_scores[contest] = summary.estimate(point, contest.metric)
@@ -121,8 +119,9 @@ class Course:
         return [point for point in dict.fromkeys(points) if id(point.setting) in shown]
 
 
-def _brief(point: Point) -> str:
-    return f"{point.label} at M = {point.recipe.M}"
+def _heading(points: list[Point]) -> str:
+    names = dict.fromkeys(f"{point.label} at M = {point.recipe.M}" for point in points)
+    return f"Trying {', '.join(names)}"
 
 
 def _spread(items: list[Any]) -> list[Any]:

@@ -49,11 +49,16 @@ class Execution:
         self.notes: dict[str, list[str]] = defaultdict(list)
         self.pictures: dict[Point, str] = {}
         self.computed = 0
+        self._heading = ""
         # All batches hold the same object for one prior, so it is sent to a worker only once.
         self._prior = cache(store.arrays)
 
-    def evaluate(self, points: list[Point]) -> None:
-        """Learn, fit and score all that some points need. Those that finish join `summary`."""
+    def evaluate(self, points: list[Point], heading: str = "") -> None:
+        """Learn, fit and score all that some points need. Those that finish join `summary`.
+
+        A `heading` is shown in place of the counts of work, which say little of a long search.
+        """
+        self._heading = heading
         self._learn_priors(points)
         self._fit_designs(points)
         trials = self.summary.trials
@@ -68,6 +73,9 @@ class Execution:
             active = [p for p in active if p in trials and self._needs_more_trials(p, stage)]
             stage += 1
 
+    def _progress(self, what: str, total: int) -> "_Progress":
+        return _Progress(what, total, self._heading)
+
     def _fail(self, points: list[Point], failure: Failure) -> None:
         for point in points:
             self.failures.setdefault(point.key, failure)
@@ -79,7 +87,7 @@ class Execution:
             for key in point.priors:
                 if key not in self.store:
                     users[key].append(point)
-        progress = _Progress("Priors", len(users))
+        progress = self._progress("Priors", len(users))
 
         def finish(key: str, result: Any) -> None:
             if isinstance(result, Failure):
@@ -107,7 +115,7 @@ class Execution:
                 if is_missing and point.key not in self.failures:
                     users[fit][point.recipe.M].append(point)
                     examples[fit] = point, draw
-        progress = _Progress("Designs", sum(map(len, users.values())))
+        progress = self._progress("Designs", sum(map(len, users.values())))
 
         def keep_at_once(fit: str, M: int | None, design: Stored) -> None:
             with suppress(OSError):  # `finish` meets the same error, and ends the run with it.
@@ -167,7 +175,7 @@ class Execution:
         ordered = sorted(distinct.values(), key=lambda point: -(point.recipe.M or 0))
         gaps = {point: self._missing_trials(point) for point in ordered}
         total = sum(stop - start for spans in gaps.values() for start, stop in spans)
-        progress = _Progress("Trials", total)
+        progress = self._progress("Trials", total)
 
         def finish(point: Point, start: int, stop: int, result: Any) -> None:
             if isinstance(result, Failure):
@@ -276,8 +284,9 @@ def _batches(gaps: dict[Point, list[tuple[int, int]]]) -> Iterator[tuple[Point, 
 class _Progress:
     """Counts one stage of a run, for the log and the progress bar."""
 
-    def __init__(self, what: str, total: int) -> None:
+    def __init__(self, what: str, total: int, heading: str) -> None:
         self.what = what
+        self.heading = heading
         self.total = total
         self.done = 0
         if total:
@@ -286,5 +295,8 @@ class _Progress:
     def advance(self, count: int) -> None:
         """Add to the count of finished work."""
         self.done += count
+        if self.heading:
+            logger.info("%s", self.heading)
+            return
         extra = {"done": self.done, "total": self.total}
         logger.info("%s: %s of %s", self.what, f"{self.done:,}", f"{self.total:,}", extra=extra)
