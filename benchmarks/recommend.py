@@ -1,7 +1,8 @@
 """`cssim.recommend` on real data: against a full grid, against baselines, and on unseen signals.
 
-Usage: python benchmarks/recommend.py [grid] [rows] [coverage] [DATA...] [TASK...] [free] [signs]
+Usage: python benchmarks/recommend.py [PART...] [DATA...] [TASK...] [free] [signs]
 
+The parts are grid, rows, coverage and drift.
 Names of data sets, tasks and hardware restrict the cases; by default all are run.
 """
 
@@ -40,9 +41,9 @@ WINDOW = 256
 #: A grid that has passed the recommended M is stopped after this multiple of the search's time.
 PATIENCE = 5
 SPLITS = 20
-#: The most signals, or samples of the ECG, that one of those splits gives to `recommend`.
+#: The most signals that one of those splits gives to `recommend`; of the ECG, for each side.
 GIVEN_SIGNALS = 1200
-GIVEN_SAMPLES = 100_000
+GIVEN_WINDOWS = 200
 #: The decoders of cssim 0.1 that suit a data set without a dictionary.
 FIRST_DECODERS = {"classify": ["gmlc"], "reconstruct": ["lmmse", "manifold_search"]}
 
@@ -159,14 +160,22 @@ def rows(cases):
         row(name, task, target, hardware or "free", label, M, *today, *first)
 
 
-def split(name, rng):
-    """Return signals and labels for `recommend`, and at least twice as many further ones."""
+def split(name, rng, is_excerpt):
+    """Return signals and labels for `recommend`, and at least twice as many further ones.
+
+    Of the ECG, one stretch trains, and the test windows are drawn from all the others. In an
+    excerpt they directly follow that stretch instead, so they are no random sample of the rest.
+    """
     X, y = data(name)
     if X.ndim == 1:
-        start = rng.integers(len(X) - GIVEN_SAMPLES)
-        rest = X[:start], X[start + GIVEN_SAMPLES :]
-        windows = [part[: len(part) // WINDOW * WINDOW].reshape(-1, WINDOW) for part in rest]
-        return X[start : start + GIVEN_SAMPLES], None, np.vstack(windows), None
+        windows = X[: len(X) // WINDOW * WINDOW].reshape(-1, WINDOW)
+        start = rng.integers(len(windows) - 2 * GIVEN_WINDOWS)
+        train = np.arange(start, start + GIVEN_WINDOWS)
+        others = np.setdiff1d(np.arange(len(windows)), train)
+        test = np.sort(rng.choice(others, GIVEN_WINDOWS, replace=False))
+        if is_excerpt:
+            test = train + GIVEN_WINDOWS
+        return windows[[*train, *test]].ravel(), None, windows[np.setdiff1d(others, test)], None
     given, further = np.split(rng.permutation(len(X)), [min(GIVEN_SIGNALS, len(X) // 3)])
     return X[given], y[given], X[further].reshape(len(further), -1), y[further]
 
@@ -193,7 +202,7 @@ def score(best, task, signals, X, y, rng):
     return (answers[:, :, None] == truth[:, None, :]).any(axis=2).mean()
 
 
-def coverage(cases):
+def coverage(cases, is_excerpt=False):
     """How often the reported interval holds the score on further signals."""
     header("Data", "Task", "Rows", f"Held, of {SPLITS}", "Too hopeful", "Median M")
     for name, task, target, hardware in cases:
@@ -202,7 +211,7 @@ def coverage(cases):
         values_of_M = []
         for seed in range(SPLITS):
             rng = np.random.default_rng(seed)
-            X, y, *further = split(name, rng)
+            X, y, *further = split(name, rng, is_excerpt)
             signals = model(X, y)
             eased = ease(task, target)
             best = cssim.recommend(signals, None, task, eased, hardware, random_state=seed)
@@ -212,6 +221,11 @@ def coverage(cases):
             too_hopeful += value < low if task == "retrieve" else value > high
             values_of_M.append(best.M)
         row(name, task, hardware or "free", held, too_hopeful, float(np.median(values_of_M)))
+
+
+def drift(cases):
+    """The same for an excerpt of the ECG, and the score on all the rest of it."""
+    coverage([case for case in cases if case[0] == "ecg"], is_excerpt=True)
 
 
 def ease(task, target):
@@ -225,7 +239,7 @@ def main(words):
     def chosen(names):
         return [name for name in names if name in words] or list(names)
 
-    parts = {"grid": grid, "rows": rows, "coverage": coverage}
+    parts = {"grid": grid, "rows": rows, "coverage": coverage, "drift": drift}
     cases = [
         (name, task, target, HARDWARE[hardware])
         for name, task, hardware in itertools.product(*map(chosen, (TARGETS, TASKS, HARDWARE)))

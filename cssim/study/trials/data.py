@@ -26,6 +26,10 @@ from cssim.study.trials.seeds import (
 )
 
 
+#: Fewer stretches show slower drift, but leave its size less certain.
+_STRETCHES = 5
+
+
 @dataclass(frozen=True, eq=False)
 class Source:
     """The signals of a study.
@@ -191,6 +195,12 @@ class Source:
             return items if len(self.cases) > 1 else None
         if items is None or self.pool is None:
             return None
+        if self.pool.starts is not None and self.is_reserved:
+            # The winner's score stands for the future of a recording, which drifts. So its
+            # interval comes from the differences between a few long stretches.
+            starts = self.pool.starts[self.held_out(0)]
+            length = max(self.model.n_features, np.ptp(starts) // _STRETCHES + 1)
+            return (self.pool.starts[items] - starts.min()) // length
         if self.pool.starts is not None:  # So are windows that begin within one window's length.
             return self.pool.starts[items] // self.model.n_features
         return self._first_copies()[items]
