@@ -29,6 +29,11 @@ _LEADING = 128
 #: number. On MNIST, COIL-20, spectra and an ECG, 50 steps did as well as 150 at 32 to 64 rows.
 _FULL_STEPS_UP_TO = 24
 _FEWER_STEPS = 1.5
+#: With fewer readings, classification gains from more steps, up to this multiple and this number.
+_MORE_STEPS_TO_CLASSIFY = 1.7
+_MOST_STEPS = 400
+#: Beyond this many readings, as many exchanges of rows are tried as cost the same.
+_FULL_EXCHANGES_UP_TO = 48
 
 #: The index of a half, some rows of its signals, and a generator for their noise.
 _Job = tuple[int, Array, np.random.Generator]
@@ -118,10 +123,11 @@ class MixtureLoss(Loss):
             half.X if classify else product(half.X, model.axes.T)
             for half, model in zip(halves, self._models, strict=True)
         ]
-        share = min(1, (_FULL_STEPS_UP_TO / readings) ** _FEWER_STEPS)
         steps = max(self.steps, _LEAST_PASSES * halves[0].n_training // _BATCH)
-        self.steps = int(steps * share)
-        self.exchanges = int(self.exchanges * share)
+        multiple = (_FULL_STEPS_UP_TO / readings) ** _FEWER_STEPS
+        multiple = min(multiple, _MORE_STEPS_TO_CLASSIFY if classify else 1)
+        self.steps = min(int(steps * multiple), _MOST_STEPS)
+        self.exchanges = int(self.exchanges * min(1, (_FULL_EXCHANGES_UP_TO / readings) ** 2))
 
     def refresh(self, Phi: Array, extras: Extras) -> Extras:
         """Return the sensor's noise for matrices near this one."""
