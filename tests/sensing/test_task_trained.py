@@ -14,7 +14,6 @@ from cssim.priors.learning import TEMPERATURE, learn_prior
 from cssim.priors.posterior import MeasuredFrame, Posterior, RowSpace
 from cssim.sensing.optim.patterns.linear_estimate import Covariance, LinearEstimate
 from cssim.sensing.trained import batch, objectives
-from cssim.sensing.trained._kernels import invert
 from cssim.sensing.trained.block_loss import BlockLoss
 from cssim.sensing.trained.mixture_loss import MixtureLoss, learn_halves
 from cssim.sensing.trained.retrieval_loss import Collection, RetrievalLoss
@@ -105,12 +104,12 @@ def test_retrieval_gradient(signals):
     assert_gradient(loss, Phi, loss.refresh(Phi, {}), step=3e-3, rel=0.02)
 
 
-@pytest.mark.parametrize(("K", "M"), [(1, 1), (5, 7), (16, 2), (35, 20)])
-def test_inverses_side_by_side_are_numpys(K, M):
+@pytest.mark.parametrize(("K", "M"), [(1, 1), (5, 7), (16, 2), (35, 20), (3, 110)])
+def test_inverses_are_numpys(K, M):
     roots = np.random.default_rng(K).standard_normal((K, M, 2 * M))
     matrices = roots @ roots.mT
     inverses = matrices.astype(np.float32)
-    assert invert(inverses) == pytest.approx(np.linalg.slogdet(matrices)[1], abs=1e-4)
+    assert batch._invert(inverses) == pytest.approx(np.linalg.slogdet(matrices)[1], abs=1e-4)
     assert inverses == pytest.approx(np.linalg.inv(matrices), abs=1e-4)
 
 

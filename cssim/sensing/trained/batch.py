@@ -13,6 +13,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import get_lapack_funcs
 
 from cssim.core.linalg import squared_norms
 from cssim.core.validation import Array
@@ -34,6 +35,8 @@ _NEGLIGIBLE = 3e-3
 _CREDIT_IF_WRONG = 0.05
 #: The floor is at least this share of the components' spread, which suits single precision.
 _LEAST_FLOOR = 1e-3
+#: With more readings than this, LAPACK inverts the covariances faster than the kernel does.
+_MOST_SIDE_BY_SIDE = 100
 
 
 class Model:
@@ -102,7 +105,7 @@ class Batch:
         )
         self._precisions = self._B.mT.copy() @ self._B
         self._precisions += self._shared_covariance
-        log_determinants = invert(self._precisions)
+        log_determinants = _invert(self._precisions)
         centres = model.means @ self._on_axes.T
         log_peaks = model.log_weights - log_determinants / (2 * temperature)
         self._k, self._i, self._p = self._probable_pairs(centres, log_peaks)
@@ -226,3 +229,17 @@ class Batch:
         self._d_scores = self._p * (d_p - self._by_signal(self._p * d_p)[self._i, 0])
         d_B = outer_products(d_latent, p * self._s, starts)
         return d_B, self._mean_s.T @ d_through_floor, rows_times(p * d_s, self._precisions, starts)
+
+
+def _invert(matrices: Array) -> Array:
+    """Replace K positive definite matrices by their inverses, and return their log determinants."""
+    if matrices.shape[1] <= _MOST_SIDE_BY_SIDE:
+        return invert(matrices)
+    factorise, invert_triangle = get_lapack_funcs(("potrf", "trtri"), (matrices,))
+    log_determinants = np.empty(len(matrices))
+    for k, matrix in enumerate(matrices):
+        root = factorise(matrix.T)[0]
+        log_determinants[k] = 2 * np.log(np.abs(root.diagonal())).sum()
+        inverse_root = invert_triangle(root)[0]
+        matrix[:] = inverse_root @ inverse_root.T
+    return log_determinants

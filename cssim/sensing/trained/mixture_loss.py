@@ -32,6 +32,8 @@ _FEWER_STEPS = 1.5
 #: With fewer readings, classification gains from more steps, up to this multiple and this number.
 _MORE_STEPS_TO_CLASSIFY = 1.7
 _MOST_STEPS = 400
+#: A shorter descent than this would only shake the rows, so none is made.
+_FEWEST_STEPS = 10
 #: Beyond this many readings, as many exchanges of rows are tried as cost the same.
 _FULL_EXCHANGES_UP_TO = 48
 
@@ -126,7 +128,8 @@ class MixtureLoss(Loss):
         steps = max(self.steps, _LEAST_PASSES * halves[0].n_training // _BATCH)
         multiple = (_FULL_STEPS_UP_TO / readings) ** _FEWER_STEPS
         multiple = min(multiple, _MORE_STEPS_TO_CLASSIFY if classify else 1)
-        self.steps = min(int(steps * multiple), _MOST_STEPS)
+        steps = min(int(steps * multiple), _MOST_STEPS)
+        self.steps = steps if steps >= _FEWEST_STEPS else 0
         self.exchanges = int(self.exchanges * min(1, (_FULL_EXCHANGES_UP_TO / readings) ** 2))
 
     def refresh(self, Phi: Array, extras: Extras) -> Extras:
@@ -157,21 +160,19 @@ class MixtureLoss(Loss):
 
     def value(self, Phi: Array, extras: Extras, rng: np.random.Generator) -> float:
         """Return the loss on a batch from each half."""
-        values = thread_map(lambda job: self._decode(Phi, extras, *job)[1], self._draw(rng))
-        return float(np.mean(values))
+        return self._mean_value(Phi, extras, self._draw(rng))
 
     def spare_value(self, Phi: Array, extras: Extras) -> float:
         """Return the loss on the spare signals, as the mean over both mixtures."""
+        generators = make_rng(0, "probe").spawn(len(self._halves))
         jobs = [
-            (h, np.arange(half.n_training, len(half.X))[part])
+            (h, np.arange(half.n_training, len(half.X)), generators[h])
             for h, half in enumerate(self._halves)
-            for part in blocks(len(half.X) - half.n_training, 4 * _BATCH)
         ]
-        generators = make_rng(0, "probe").spawn(len(jobs))
-        values = thread_map(
-            lambda j: self._decode(Phi, extras, *jobs[j], generators[j])[1], range(len(jobs))
-        )
-        return float(np.average(values, weights=[len(rows) for _, rows in jobs]))
+        return self._mean_value(Phi, extras, jobs)
+
+    def _mean_value(self, Phi: Array, extras: Extras, jobs: list[_Job]) -> float:
+        return float(np.mean(thread_map(lambda job: self._decode(Phi, extras, *job)[1], jobs)))
 
     def _draw(self, rng: np.random.Generator) -> list[_Job]:
         """Return a batch from each half, with a generator for its noise."""
