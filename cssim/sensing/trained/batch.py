@@ -239,7 +239,7 @@ def _invert(matrices: Array) -> Array:
     log_determinants = np.empty(len(matrices))
     for k, matrix in enumerate(matrices):
         root = factorise(matrix.T)[0]
-        log_determinants[k] = 2 * np.log(np.abs(root.diagonal())).sum()
+        log_determinants[k] = 2 * np.log(np.abs(root.diagonal())).sum(dtype=float)
         inverse_root = invert_triangle(root)[0]
         matrix[:] = inverse_root @ inverse_root.T
     return log_determinants
