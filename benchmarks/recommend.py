@@ -119,7 +119,7 @@ def climb_grid(case, enough_rows, enough_seconds):
 
 
 def grid(cases):
-    """The recommended M and its time, beside those of a grid over all the candidates."""
+    """Compare the recommended M and its time with those of a grid over all the candidates."""
     for task, hardware in {(case[1], case[3]) for case in cases}:  # This compiles the kernels.
         X, y = data("digits")
         cssim.recommend(X[:400], y[:400], task, 0.3, hardware)
@@ -146,7 +146,7 @@ def fewest_rows(case, design, decoders):
 
 
 def rows(cases):
-    """The recommended M, beside that of random rows and of PCA."""
+    """Compare the recommended M with that of random rows and of PCA."""
     baselines = ["Gaussian", "PCA", "Gaussian, 0.1", "PCA, 0.1"]
     header("Data", "Task", "Target", "Rows", "Recommended", "M", *baselines)
     for case in cases:
@@ -203,7 +203,7 @@ def score(best, task, signals, X, y, rng):
 
 
 def coverage(cases, is_excerpt=False):
-    """How often the reported interval holds the score on further signals."""
+    """Count how often the reported interval holds the score on further signals."""
     header("Data", "Task", "Rows", f"Held, of {SPLITS}", "Too hopeful", "Median M")
     for name, task, target, hardware in cases:
         held = 0
@@ -224,7 +224,7 @@ def coverage(cases, is_excerpt=False):
 
 
 def drift(cases):
-    """The same for an excerpt of the ECG, and the score on all the rest of it."""
+    """Count the same for an excerpt of the ECG, and the score on all the rest of it."""
     coverage([case for case in cases if case[0] == "ecg"], is_excerpt=True)
 
 

@@ -25,7 +25,6 @@ from cssim.study.trials.seeds import (
     reserved_seed,
 )
 
-
 #: Fewer stretches show slower drift, but leave its size less certain.
 _STRETCHES = 5
 
