@@ -1,6 +1,5 @@
 """Opening a file with the reader that its name calls for."""
 
-import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -63,12 +62,10 @@ def opened(path: AnyPath, options: TableOptions = _AS_A_MATRIX) -> Iterator[Cont
             yield _OPENERS.get(file.suffix.lower(), binary.open_idx)(file, stack)
 
 
-def is_data(path: Path) -> bool:
-    """Say whether a path is a folder, or a file whose name can only be that of data."""
-    suffixes = {*_OPENERS, *_TABLE_READERS, ".hea", ".gz"} - {".txt"}
-    is_named_so = path.suffix.lower() in suffixes or path.name.endswith("ubyte")
-    # These functions, unlike Path's own, never raise on a strange name.
-    return os.path.isdir(path) or (is_named_so and os.path.isfile(path))  # noqa: PTH112, PTH113
+def is_data(file: Path) -> bool:
+    """Say whether a file's name is that of a format in which cssim reads signals."""
+    suffixes = {*_OPENERS, *_TABLE_READERS, ".hea", ".gz"}
+    return file.suffix.lower() in suffixes or file.name.endswith("ubyte")
 
 
 def is_table(file: Path) -> bool:

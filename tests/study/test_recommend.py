@@ -142,7 +142,11 @@ def test_plug_ins_say_what_they_suit_and_can_win(cli, tmp_path):
 
 def test_overrides_shape_the_candidates_and_reach_into_them():
     question = {"signal": "digits", "task": "reconstruct", "target": {"prdn": 20}}
-    overrides = ["signal.dictionary=dct", "sensing.numax.n_pairs=500", "trials=77"]
+    overrides = [
+        "signal.dictionary={kind: dct, size: [8, 8]}",
+        "sensing.numax.n_pairs=500",
+        "trials=77",
+    ]
     plan = plan_recommendation(question, overrides, None)
     assert {"omp", "lasso"} <= set(plan.settings[0].sweep["task.solver"])
     designers = {point.label: point.recipe.designer for point in plan.points}
@@ -193,6 +197,7 @@ def test_a_recommendation_on_a_cluster_is_the_same():
     [
         ("run pets.csv", "type `cssim recommend pets.csv --task"),
         ("run plain.npy", "type `cssim recommend plain.npy --task"),
+        ("run .", "type `cssim recommend . --task"),
         ("recommend pets.csv --target 0.1", "Type --task and one of classify"),
         ("recommend pets.csv --task retrieve", "type --target 0.9 for recall"),
         ("recommend plain.npy --task classify --target 0.1", "type --labels"),

@@ -95,6 +95,13 @@ def test_a_costly_design_that_cannot_win_is_tried_once():
     assert list(list(truths)[-1].scores) == [20]
 
 
+def test_designs_that_tie_all_get_a_lower_end():
+    truths = {Curve(ERROR, 1.0, 1, 500, ITERATIVE): lambda M, a=a: a / M for a in (19.5, 20, 21)}
+    truths[Curve(ERROR, 1.0, 1, 500, LEARNED)] = lambda M: 20 / M
+    follow(race(list(truths)), truths, width=0.2)
+    assert all(9 <= curve.rows_needed()[1] <= 17 for curve in truths)
+
+
 def test_a_design_that_overfits_is_tried_with_fewer_rows_too():
     simple = Curve(ERROR, 1.0, 1, 500, LEARNED)
     overfits = Curve(ERROR, 1.0, 1, 500, ITERATIVE)

@@ -179,10 +179,16 @@ def _is_level(summary: Summary, standing: Standing, leader: Standing) -> bool:
     return difference.low <= 0 <= difference.high
 
 
+def best_score(entrants: list[Standing]) -> tuple[Standing, int]:
+    """Return the design and the M with the best estimate of all."""
+    tried = [(each, M) for each in entrants for M in each.curve.scores]
+    return min(tried, key=lambda pair: pair[0].curve.shortfall(pair[1]))
+
+
 def _nearest_miss(entrants: list[Standing]) -> Contest:
     """Return the design that came nearest, with no more rows than surely did it any good."""
     tried = [(each, M) for each in entrants for M in each.curve.scores]
-    best, best_M = min(tried, key=lambda pair: pair[0].curve.shortfall(pair[1]))
+    best, best_M = best_score(entrants)
     limit = best.curve.shortfall(best_M, "worst")
     as_good = [(each, M) for each, M in tried if each.curve.shortfall(M) <= limit]
     winner, M = min(

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from cssim.study.estimates.aggregate import columns, frames_per_row
 from cssim.study.estimates.intervals import Interval
-from cssim.study.estimates.standings import FIXED, ITERATIVE, RANDOM, Contest, Standing
+from cssim.study.estimates.standings import FIXED, ITERATIVE, RANDOM, Contest, Standing, best_score
 from cssim.study.scenario.captions import caption, value_in_words
 from cssim.study.storage.run_record import Verdict
 
@@ -20,6 +20,10 @@ def verdict(contest: Contest, reserved: Interval | None) -> Verdict:
     remarks = [] if reserved is None else [_confirmation(contest, reserved)]
     if contest.ties:
         remarks.append(_ties(contest))
+    best, M = best_score(contest.entrants)
+    if not winner.is_met and contest.M < M:
+        reached = f"{best.first.label} reaches {best.curve.scores[M].value:.3g} with {_rows(M)}"
+        remarks.append(f"More rows bring no sure gain: at best, {reached}.")
     return Verdict(
         sentence=f"With {setting}: {sentence}" if setting else sentence[0].upper() + sentence[1:],
         remarks=remarks,

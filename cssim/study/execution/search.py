@@ -53,6 +53,7 @@ def race(curves: list[Curve]) -> Search:
             yield from _climb(newcomers, may_give_up=complexity >= ITERATIVE)
         yield from _find_leader(joined)
     yield from _try_simpler(curves)
+    yield from together(map(_find_sure_miss, curves))
 
 
 def _fewest_needed(curves: list[Curve]) -> int | None:
@@ -94,6 +95,12 @@ def _try_simpler(curves: list[Curve]) -> Search:
     yield from together(_challenge(c, tie_limit(M)) for c in simpler if c.is_in_doubt(M))
 
 
+def _find_sure_miss(curve: Curve) -> Search:
+    """Go down to an M at which a curve surely misses, or its interval of M would start at 1."""
+    while (M := curve.needed("best")) and curve.tried_below(M) < curve.fewest < M:
+        yield [(curve, max(curve.fewest, 2 * M // 3))]
+
+
 def _climb(curves: list[Curve], may_give_up: bool) -> Search:
     """Raise M for all curves until one meets the target, or none can go further."""
     while not _fewest_needed(curves):
@@ -108,10 +115,17 @@ def _step_up(curve: Curve, limit: int) -> int | None:
     """Return the next M above all that have a score, or None if there is none up to the limit."""
     top = max(curve.scores, default=curve.fewest - 1)
     M = top * (4 if _has_levelled_off(curve) else 2) if curve.scores else max(_FIRST_M, top + 1)
+    most = min(limit, curve.most)
+    refused = sorted(rows for rows in curve.refused if rows > top)
+    if not refused:
+        return min(M, most) if most > top else None
     # Some designs refuse more rows than they can find, and that limit is found by bisection.
-    halfway = [(top + refused) // 2 for refused in curve.refused if refused > top]
-    M = min(M, limit, curve.most, *halfway)
-    return M if top < M else None
+    M = min(M, most, (top + refused[0]) // 2)
+    if top < M:
+        return M
+    # A failure may also be an accident at one M, so one far larger is tried too.
+    beyond = min(2 * refused[0], most)
+    return beyond if refused[-1] < beyond else None
 
 
 def _has_levelled_off(curve: Curve) -> bool:

@@ -63,7 +63,8 @@ def check_precision(metric: Metric, target: float, n_choosing: int, n_signals: i
     needed = max(_FEWEST_TESTS, math.ceil(_Z2 * (1 - allowed) / allowed))
     if n_choosing >= needed:
         return
-    total = math.ceil(needed * (n_signals / n_choosing if n_choosing >= _FEWEST_TESTS else 4))
+    # At most half of any further signals go to training.
+    total = n_signals + math.ceil(2 * (needed - n_choosing + 1) / RESERVE)
     advice = f"Give about {total:,} signals or more"
     if n_choosing >= _FEWEST_TESTS:
         least = _Z2 / (n_choosing + _Z2)

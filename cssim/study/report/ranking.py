@@ -14,7 +14,8 @@ _MOST_VERDICTS = 3
 def ranked(run: FinishedRun) -> list[Row]:
     """Return the rows of needed.csv, best first within each target and setting.
 
-    Settings that differ only in their `choice_keys` rank together. Each row gains the key "wins".
+    Settings that differ only in their `choice_keys` rank together. Each row gains the key "wins",
+    and "never" for whether it surely misses the target with as many rows as the signals are long.
     Rows whose M is known only from below come last, as their true place is unknown.
     """
     winners = {
@@ -22,11 +23,12 @@ def ranked(run: FinishedRun) -> list[Row]:
         for verdict in run.verdicts
         if verdict["reached"]
     }
+    N = max((point.get("N", math.inf) for point in run.record["points"]), default=math.inf)
     contests = defaultdict(list)
     for row in run.record["needed"]:
         wins = _entrant(row["metric"], row["sensing"], run.swept(row)) in winners
         setting = tuple(row[key] for key in run.problem_keys)
-        contests[row["metric"], setting].append(row | {"wins": wins})
+        contests[row["metric"], setting].append(row | {"wins": wins, "never": row["low"] > N})
     return [row for rows in contests.values() for row in sorted(rows, key=_place)]
 
 
@@ -40,7 +42,7 @@ def rows_in_words(row: Row) -> tuple[str, str]:
     """Return the M that a design needs, and its interval if it met the target."""
     low = f"{row['low']:.0f}"
     if math.isnan(row["M"]):
-        return f"at least {low}", ""
+        return "not reached" if row["never"] else f"at least {low}", ""
     upper_end = "or more" if row["high"] == math.inf else f"to {row['high']:.0f}"
     return f"{row['M']:.0f}", f"{low} {upper_end}"
 

@@ -7,7 +7,6 @@ from importlib.resources import files
 from pathlib import Path
 
 from cssim.core.errors import InputError
-from cssim.files.formats import is_data
 from cssim.files.write import AnyPath, as_path, atomic_write, check_output
 
 
@@ -20,13 +19,13 @@ def locate(scenario: AnyPath) -> Path:
     """Return the file of a scenario that is given as a path or as a shipped name."""
     name = os.fspath(scenario)
     path = as_path(scenario)
-    known = shipped()
-    if is_data(path) and name.lower() not in known:
-        raise InputError(f"{name} holds data, and is not a scenario: {ask_for_recommend(name)}")
     if os.path.isfile(path):  # noqa: PTH113  (Path.is_file raises on some names)
         return path
+    known = shipped()
     if name.lower() in known:
         return known[name.lower()]
+    if os.path.isdir(path):  # noqa: PTH112
+        raise InputError(f"{name} is a folder, not a scenario; {ask_for_recommend(name)}")
     in_this_folder = [str(file) for file in Path().glob("*.y*ml")]
     close = difflib.get_close_matches(name, [*in_this_folder, *known], n=1)
     hint = f"did you mean {close[0]!r}?" if close else "`cssim list` names those"
@@ -34,9 +33,9 @@ def locate(scenario: AnyPath) -> Path:
 
 
 def ask_for_recommend(data: object) -> str:
-    """Return what to type in order to study a file of signals."""
+    """Return what to type in order to study a file or a folder of signals."""
     command = f"cssim recommend {shlex.quote(str(data))} --task reconstruct --target 0.05"
-    return f"type `{command}`, with your own task and target"
+    return f"to study the signals in it, type `{command}` with your own task and target"
 
 
 def write_starter(name: str, like: str | None, force: bool) -> Path:

@@ -5,12 +5,14 @@ import itertools
 import math
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from cssim.core.errors import InputError
+from cssim.files.formats import is_data
 from cssim.sensing.base import Designer
 from cssim.study.scenario import yaml_tree
 from cssim.study.scenario.catalogue import load_catalogue, parameters_of
@@ -85,13 +87,23 @@ def _read(scenario: ScenarioLike, overrides: Overrides) -> tuple[Node, list[str]
         name = "study"
     else:
         path = locate(scenario)
-        root, repeated = yaml_tree.read_file(path)
+        root, repeated = _read_file(path)
         name = path.stem
     if not isinstance(root.value, dict):
-        message = "a scenario is a mapping with signal, sensing and task"
-        raise problem(root, "", f"{message}; for a file of signals, {ask_for_recommend(scenario)}")
+        raise problem(root, "", "a scenario is a mapping with signal, sensing and task")
     root = root.holding({"name": root.holding(name)} | root.value)
     return with_overrides(root, override_nodes(overrides)), repeated
+
+
+def _read_file(path: Path) -> tuple[Node, list[str]]:
+    """Read a scenario's file, or say what to type if it holds data."""
+    if not is_data(path):
+        return yaml_tree.read_file(path)
+    with suppress(InputError):
+        root, repeated = yaml_tree.read_file(path)
+        if isinstance(root.value, dict) and "signal" in root.value:
+            return root, repeated
+    raise InputError(f"{path} holds data, and is not a scenario; {ask_for_recommend(path)}")
 
 
 def override_nodes(overrides: Overrides) -> list[tuple[str, Node]]:

@@ -7,6 +7,7 @@ import os
 import reprlib
 import unicodedata
 from collections.abc import Collection
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, get_args, get_origin
@@ -59,12 +60,14 @@ class Reader:
                 return value
         if errors:
             raise errors[0]
+        literals = [option for option in options if form_of(option) == "choice"]
+        is_word = bool(literals) and isinstance(node.value, str)
         for option in options:  # A list of one value needs no brackets.
             is_typed_list = get_origin(option) is list and get_args(option) != (Any,)
             if is_typed_list and not isinstance(node.value, list | None):
-                return self._read_list(node.holding([node]), option, key)
-        literals = [option for option in options if form_of(option) == "choice"]
-        if literals and isinstance(node.value, str):
+                with suppress(*[Problems] if is_word else []):  # It may be a misspelt choice.
+                    return self._read_list(node.holding([node]), option, key)
+        if is_word:
             hint = nearest(node.value, (str(c) for option in literals for c in get_args(option)))
             raise problem(node, key, f"{node.value!r} is not a choice; {hint}")
         found = "nothing" if node.value is None else reprlib.repr(node.plain())
