@@ -188,6 +188,10 @@ def _signal(X: Any, y: Any) -> Any:
             raise InputError("with a file, y must name its labels: a column, an array or a file")
         return named_signal(X, labels=y)
     if not isinstance(X, SignalModel | Mapping):
+        if getattr(X, "ndim", None) == 1:
+            raise InputError(
+                "X is one long signal: pass cssim.Recording(X, window=256) in its place"
+            )
         return Dataset(X, y)
     if y is not None:
         raise InputError("a signal model has its own labels, so leave out y")

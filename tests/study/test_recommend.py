@@ -234,6 +234,11 @@ def test_the_advised_number_of_signals_is_enough(n):
         plan(advised - 20)
 
 
+def test_one_long_signal_is_sent_to_recording():
+    with pytest.raises(cssim.InputError, match=r"cssim\.Recording\(X, window"):
+        cssim.recommend(np.arange(5000.0), task="reconstruct", target=0.1)
+
+
 def test_a_file_of_signals_and_their_labels_needs_no_key(tmp_path):
     X, y = hidden_classes()
     np.savez(tmp_path / "pets.npz", X=X, y=y)
