@@ -42,6 +42,10 @@ _PROBE_ROWS = (12, 64)
 _PROBE_SIGNALS = 256
 _HOPELESS = 0.05
 _RANK_TOLERANCE = 0.005
+#: A few labelled features may be in mixed units, where that error sees only the largest. So
+#: `learn_one_size` gives them this rank and smoothing, which suit scikit-learn's wine and cancer.
+_MOST_FEATURES_OF_TABLE = 32
+_TABLE_SETTINGS = (_MAX_RANK, 0.4)
 
 #: From this many signals on, a twentieth is set aside for good. Fewer signals are split several
 #: times, a fifth aside, until about `_ENOUGH_SPARE` were spare, and are then all learned from.
@@ -194,7 +198,8 @@ def learn_one_size(
     splits = [
         _fit_split(X, classes, fit, spare[:_MAX_SPARE], [group_size], rng) for fit, spare in parts
     ]
-    settings = [_choose_settings(splits[:1], 1)]
+    is_table = classes.any() and X.shape[1] <= _MOST_FEATURES_OF_TABLE
+    settings = [_TABLE_SETTINGS if is_table else _choose_settings(splits[:1], 1)]
     families = [_simplify(split.family, settings) for split in splits]
     return [(frame, mixture) for frame, (_, mixture) in families]
 

@@ -3,7 +3,8 @@ from functools import cache
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from sklearn.datasets import load_digits
+from sklearn.datasets import load_digits, load_wine
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 import cssim
 from cssim import TaskTrained
@@ -168,6 +169,27 @@ def test_beats_pca_on_new_signals(task, hardware, noise, share, quick):
     rival = (cssim.Buildable(pca, hardware) if hardware else pca).fit(TRAIN)
     ours, theirs = (error_of(task, design, hardware, **noise) for design in (trained, rival))
     assert ours < share * theirs
+
+
+def faint_feature():
+    rng = np.random.default_rng(0)
+    labels = np.arange(400) % 2
+    signals = 10 * rng.standard_normal((400, 8))
+    signals[:, -1] = labels + 0.05 * rng.standard_normal(400)
+    return signals, labels
+
+
+@pytest.mark.parametrize(
+    ("table", "M"), [(faint_feature(), 1), (faint_feature(), 2), (load_wine(return_X_y=True), 2)]
+)
+def test_features_in_mixed_units_classify_as_well_as_by_lda(table, M):
+    signals, labels = table
+    train, test = np.array_split(np.random.default_rng(3).permutation(len(labels)), 2)
+    design = TaskTrained(M, "classify").fit(signals[train], labels[train])
+    classifier = cssim.MixtureClassifier(design.components_).fit(signals[train], labels[train])
+    lda = LinearDiscriminantAnalysis().fit(signals[train], labels[train])
+    ours = classifier.score(design.transform(signals[test]), labels[test])
+    assert ours >= lda.score(signals[test], labels[test]) - 0.03
 
 
 @pytest.mark.parametrize("task", ["reconstruct", "classify", "retrieve", "image"])

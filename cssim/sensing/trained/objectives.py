@@ -25,6 +25,10 @@ _MOST_SPARE = 2000
 _MOST_FOR_STARTS = 20_000
 #: Discriminants are sought among this many principal axes, or two for each row if that is more.
 _AXES_FOR_DISCRIMINANTS = 100
+#: Each axis gets this share of the mean variance on top, so that faint ones do not take over. But
+#: a faint one may be what tells the classes apart, so a further start has next to no ridge.
+_RIDGE = 0.1
+_LEAST_RIDGE = 1e-12
 #: Retrieval is trained on a collection of at most this many.
 _LARGEST_COLLECTION = 10_000
 #: Each side of a split needs this many signals, or a descent would only fit their accidents.
@@ -124,26 +128,30 @@ class Classification(Reconstruction):
         """Return Fisher's discriminants followed by principal axes, and principal axes alone."""
         count = max(2 * M, min(len(self._sampled) // 4, _AXES_FOR_DISCRIMINANTS))
         axes = self._principal_rows(count)
-        rows = np.vstack([self._discriminants(count), axes])[:M]
-        return [complete_rows(np.linalg.qr(rows.T)[0].T, M), axes[:M]]
+        starts = [np.vstack([rows, axes])[:M] for rows in self._discriminants(count)]
+        return [*(complete_rows(np.linalg.qr(rows.T)[0].T, M) for rows in starts), axes[:M]]
 
     @cached_property
-    def _discriminants(self) -> Callable[[int], Array]:
+    def _discriminants(self) -> Callable[[int], list[Array]]:
         return cache(self._find_discriminants)
 
-    def _find_discriminants(self, count: int) -> Array:
-        """Return Fisher's discriminants within the span of `count` principal axes."""
+    def _find_discriminants(self, count: int) -> list[Array]:
+        """Return Fisher's discriminants among `count` principal axes, for each ridge."""
         axes = self._principal_rows(count)
         sample = self.X[self._sampled]
         Z = product(sample - sample.mean(axis=0), axes.T)
         Z /= np.abs(Z).max() or 1
         variances = np.mean(abs(Z) ** 2, axis=0)
-        # Each axis gets a tenth of the mean variance on top, so that faint ones do not take over.
-        whitening = (variances + 0.1 * (variances.mean() or 1)) ** -0.5
         groups = [rows for rows in members(self.classes[self._sampled]) if len(rows)]
         means = np.array([Z[rows].sum(axis=0) / len(rows) ** 0.5 for rows in groups])
-        directions = np.linalg.svd(means * whitening, full_matrices=False)[2][: len(groups) - 1]
-        return (directions.conj() * whitening) @ axes
+        variances /= variances.mean() or 1
+        has_faint_axes = variances.min() < _RIDGE / 2
+        found = []
+        for ridge in (_RIDGE, _LEAST_RIDGE) if has_faint_axes else (_RIDGE,):
+            whitening = (variances + ridge) ** -0.5
+            directions = np.linalg.svd(means * whitening, full_matrices=False)[2][: len(groups) - 1]
+            found.append((directions.conj() * whitening) @ axes)
+        return found
 
 
 class Retrieval(Objective):

@@ -27,6 +27,9 @@ TaskName = Literal["reconstruct", "classify", "retrieve", "image"]
 
 #: A sensor without noise is trained as if a reading had this share of a sample's variance: 40 dB.
 _LEAST_NOISE = 1e-4
+#: In a table of mixed units that would hide most features from a classifier, so the noise is at
+#: most this share of the median feature's variance.
+_FAINT_NOISE = 1e-3
 #: The levels of the noise are set on about this many numbers of the training signals.
 _CALIBRATION_NUMBERS = 2**20
 
@@ -200,6 +203,9 @@ class TaskTrained(PreparedDesigner):
         }
         objective = kinds[task](X, sensor, self._window_starts(n), rng)
         least_variance = _LEAST_NOISE * (objective.covariance.variance or 1)
+        variances = sample.var(axis=0)
+        if task == "classify" and variances.any():
+            least_variance = min(least_variance, _FAINT_NOISE * np.median(variances[variances > 0]))
         objective.sensor = replace(sensor, least_variance=least_variance)
         if isinstance(objective, objectives.Classification):
             objective.classes = as_labels(y, n)[1]
