@@ -98,7 +98,7 @@ def _try_simpler(curves: list[Curve]) -> Search:
 def _find_sure_miss(curve: Curve) -> Search:
     """Go down to an M at which a curve surely misses, or its interval of M would start at 1."""
     while (M := curve.needed("best")) and curve.tried_below(M) < curve.fewest < M:
-        yield [(curve, max(curve.fewest, 2 * M // 3))]
+        yield [(curve, curve.guess(curve.fewest - 1, M, "best"))]
 
 
 def _climb(curves: list[Curve], may_give_up: bool) -> Search:
