@@ -112,6 +112,15 @@ def test_a_design_that_overfits_is_tried_with_fewer_rows_too():
 
 @pytest.mark.parametrize(("complexity", "reaches_the_limit"), [(LEARNED, True), (ITERATIVE, False)])
 def test_only_costly_designs_give_up_on_a_floor(complexity, reaches_the_limit):
-    curve = Curve(ERROR, 0.1, 1, 4000, complexity)
+    curve = Curve(ERROR, 0.1, 1, 1000, complexity)
     follow(race([curve]), {curve: lambda M: 0.2 + np.exp(-M / 4)})
-    assert (4000 in curve.scores) == reaches_the_limit
+    assert (1000 in curve.scores) == reaches_the_limit
+
+
+def test_long_signals_end_a_race_on_a_floor_but_not_before_a_transition():
+    floor = Curve(ERROR, 0.1, 1, 10**6, RANDOM)
+    follow(race([floor]), {floor: lambda M: 0.2 + 1 / M})
+    assert 1024 <= max(floor.scores) <= 4096
+    sparse = Curve(ERROR, 0.1, 1, 10**6, RANDOM)
+    follow(race([sparse]), {sparse: lambda M: 1 - M / 10**6 if M < 50_000 else 0.0})
+    assert sparse.needed() == 50_000

@@ -141,6 +141,10 @@ class Pool(Workers):
         self._folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="cssim-")))
         self._files: dict[str, Path] = {}
         self._executor: Any = None
+        # loky replaces a worker that has grown by 300 MB, as a large training set makes it, and
+        # warns of a leak. No job is lost by that, so the user need not hear of it.
+        self.enter_context(warnings.catch_warnings())
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs", UserWarning)
         self._restart()
         self.callback(lambda: self._executor.shutdown(kill_workers=True))
 

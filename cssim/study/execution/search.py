@@ -22,6 +22,10 @@ _END_RESOLUTION = 1 / 3
 _FURTHEST_END = 4
 #: A curve has levelled off if its last two steps gained less than this share of what is left.
 _LEVEL_SHARE = 0.5
+#: From this many rows on, any design is costly to decode. It too may then give up, but only after
+#: closing this share of its first shortfall: sparse recovery is flat until it suddenly succeeds.
+_COSTLY_ROWS = 1024
+_EARLY_GAIN = 0.1
 
 
 def together(searches: Iterable[Search]) -> Search:
@@ -50,7 +54,7 @@ def race(curves: list[Curve]) -> Search:
         joined = [curve for curve in curves if curve.complexity <= complexity]
         newcomers = [curve for curve in joined if curve.complexity == complexity]
         if not _fewest_needed(joined):
-            yield from _climb(newcomers, may_give_up=complexity >= ITERATIVE)
+            yield from _climb(newcomers, may_give_up=True)
         yield from _find_leader(joined)
     yield from _try_simpler(curves)
     yield from together(map(_find_sure_miss, curves))
@@ -104,7 +108,7 @@ def _find_sure_miss(curve: Curve) -> Search:
 def _climb(curves: list[Curve], may_give_up: bool) -> Search:
     """Raise M for all curves until one meets the target, or none can go further."""
     while not _fewest_needed(curves):
-        climbing = [curve for curve in curves if not (may_give_up and _has_levelled_off(curve))]
+        climbing = [curve for curve in curves if not (may_give_up and _is_hopeless(curve))]
         probes = [(curve, M) for curve in climbing if (M := _step_up(curve, curve.most))]
         if not probes:
             return
@@ -126,6 +130,15 @@ def _step_up(curve: Curve, limit: int) -> int | None:
     # A failure may also be an accident at one M, so one far larger is tried too.
     beyond = min(2 * refused[0], most)
     return beyond if refused[-1] < beyond else None
+
+
+def _is_hopeless(curve: Curve) -> bool:
+    """Return whether a curve has levelled off, and more rows would cost too much to try anyway."""
+    if not _has_levelled_off(curve):
+        return False
+    top = max(curve.scores)
+    has_gained = curve.shortfall(top) < (1 - _EARLY_GAIN) * curve.shortfall(min(curve.scores))
+    return curve.complexity >= ITERATIVE or (top >= _COSTLY_ROWS and has_gained)
 
 
 def _has_levelled_off(curve: Curve) -> bool:

@@ -57,11 +57,11 @@ def draft_scenario(
             "column or an array of the file, or with a file of labels (in Python, pass y)"
         )
     targets = _targets(given.get("target"), task_spec.kind, task.metrics(model))
+    decoders = _decoder_sweep(problem, task, task_spec, reader.catalogue)
     proposed = {
         "target": {metric.name: value for metric, value in targets.items()},
         "sensing": given.get("sensing") or designs_for(problem, reader.catalogue),
-        "sweep": _decoder_sweep(problem, task, task_spec, reader.catalogue)
-        | given.get("sweep", {}),
+        "sweep": decoders | given.get("sweep", {}),
     }
     defaults = {"measurements": "race", "reserve": sizes.RESERVE, "draws": _DRAWS}
     if task.own_tests(model, test) is None:
@@ -114,7 +114,7 @@ def _split(
     tested = test or model
     pool = tested.test_population or tested.population
     is_split = test is None and model.test_population is None
-    train = given.get("train", sizes.training_size(model, is_split))
+    train = given.get("train", sizes.training_size(model, task, is_split))
     reserve = given["reserve"]
     n_choosing = None
     # A faulty train or reserve is left for the scenario's own check.

@@ -8,8 +8,8 @@ from cssim.tasks.base import Metric, Task
 
 #: Half of the test signals choose the design, and the other half score the choice.
 RESERVE = 0.5
-#: The most training signals, and the most numbers in them, though never fewer signals than a
-#: study takes by default. Beyond these, designs gain little for the time that they take.
+#: The most training signals, and the most numbers in them. Beyond these, designs gain little for
+#: the time that they take. Long signals get the fewest that a study takes by default.
 _MOST_TRAINING = 20_000
 _TRAINING_NUMBERS = 2**24
 #: The most trials at a point, unless a rare error calls for more.
@@ -24,13 +24,15 @@ _FEWEST_TESTS = 10
 _Z2 = 1.96**2
 
 
-def training_size(model: SignalModel, is_split: bool) -> int | None:
+def training_size(model: SignalModel, task: Task, is_split: bool) -> int | None:
     """Return the number of training signals, or None for the default of an endless model."""
     if model.population is None:
         return None
     available = len(model.population) // 2 if is_split else len(model.population)
     most = min(_MOST_TRAINING, _TRAINING_NUMBERS // model.n_features)
-    return max(1, min(available, max(most, model.default_train)))
+    # A recording asks for many more windows, as a prior has to meet each waveform at every shift.
+    usual = model.default_train if task.learns(model) else SignalModel.default_train
+    return max(1, min(available, max(most, usual)))
 
 
 def trial_count(task: Task, targets: dict[Metric, float], n_choosing: int | None) -> int:
