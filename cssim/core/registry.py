@@ -48,6 +48,12 @@ def registered(role: Role) -> Mapping[str, Callable[..., Any]]:
     return dict(sorted(_components[role].items()))
 
 
+def kind_of(component: Callable[..., Any], *roles: Role) -> str | None:
+    """Return the name under which a class or function is registered in one of some roles."""
+    kinds = {each: kind for role in roles for kind, each in registered(role).items()}
+    return kinds.get(component)
+
+
 @contextmanager
 def temporary() -> Iterator[None]:
     """Forget on exit whatever was registered inside, such as one scenario's plug-ins."""

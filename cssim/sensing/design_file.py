@@ -17,7 +17,7 @@ from cssim.acquisition.hardware.base import Hardware
 from cssim.core.bounds import signature_of
 from cssim.core.codec import decode, encode
 from cssim.core.errors import InputError
-from cssim.core.registry import registered
+from cssim.core.registry import kind_of
 from cssim.core.validation import Array, as_rows
 from cssim.files.contents import Contents
 from cssim.files.formats import opened
@@ -133,10 +133,9 @@ def _describe(design: Any, arrays: dict[str, Any], matrix_name: str | None) -> d
     def encode_each(values: dict[str, Any]) -> dict[str, Any]:
         return {name: encode(value, arrays, own_tag) for name, value in values.items()}
 
-    kinds = {component: kind for kind, component in registered("designer").items()}
     fitted = {name: value for name, value in vars(design).items() if is_fitted_attribute(name)}
     return {
-        "kind": kinds.get(type(design)),
+        "kind": kind_of(type(design), "designer"),
         "matrix": matrix_name,
         "parameters": encode_each(design.get_params(deep=False)),
         "fitted": encode_each(fitted),
@@ -145,7 +144,6 @@ def _describe(design: Any, arrays: dict[str, Any], matrix_name: str | None) -> d
 
 def hardware_options(hardware: Hardware) -> dict[str, Any]:
     """Return the kind and the parameters from which `as_hardware` builds this hardware again."""
-    kinds = {component: kind for kind, component in registered("hardware").items()}
     names = signature_of(type(hardware)).parameters
     options = {name: getattr(hardware, name) for name in names if hasattr(hardware, name)}
-    return {"kind": kinds.get(type(hardware))} | options
+    return {"kind": kind_of(type(hardware), "hardware")} | options

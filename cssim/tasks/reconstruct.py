@@ -12,7 +12,7 @@ from cssim.acquisition.settings import Noise
 from cssim.core.bounds import Positive, checked
 from cssim.core.errors import InputError
 from cssim.core.linalg import squared_norms
-from cssim.core.registry import register, registered
+from cssim.core.registry import kind_of, register
 from cssim.core.validation import Array
 from cssim.reconstruction.base import Kept, LearningSolver, Prior, Recover, Solver
 from cssim.reconstruction.manifold_search import ManifoldSolver
@@ -53,8 +53,7 @@ class SolverTask(Task):
     def decoder_name(self, model: SignalModel) -> str:
         """Return the solver's kind."""
         solver = type(self.solver_for(model))
-        kinds = {component: kind for kind, component in registered("solver").items()}
-        return kinds.get(solver, solver.__name__)
+        return kind_of(solver, "solver") or solver.__name__
 
     def needs_matrix(self, model: SignalModel) -> bool:
         """Take an operator if the solver does."""

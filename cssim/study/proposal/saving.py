@@ -2,21 +2,20 @@
 
 import dataclasses
 import filecmp
-import io
 import itertools
 from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any, get_args
 
 import numpy as np
-from ruamel.yaml import YAML
 
 from cssim.acquisition.settings import Noise
 from cssim.core.errors import InputError
-from cssim.core.registry import Role, registered
+from cssim.core.registry import Role, kind_of
 from cssim.files.write import atomic_write, check_output
 from cssim.signals.dataset import Dataset
 from cssim.signals.recording import Recording
+from cssim.study.scenario.yaml_tree import as_text
 
 SCENARIO_FILE = "scenario.yaml"
 _HEADER = """\
@@ -43,16 +42,11 @@ def save_scenario(scenario: dict[str, Any], folder: Path, inputs: Collection[Pat
             plain[key] = [str(Path(path).absolute()) for path in np.atleast_1d(value)]
         else:
             plain[key] = _plain(value, key, inputs)
-    yaml = YAML(typ="safe", pure=True)
-    yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
-    yaml.width = _LINE_WIDTH
-    text = io.StringIO()
-    yaml.dump(plain, text)
 
     folder.mkdir(parents=True, exist_ok=True)
     for name, contents in arrays.items():
         _write(folder / name, inputs, lambda file: np.savez(file, **contents))  # noqa: B023
-    content = (_HEADER + text.getvalue()).encode()
+    content = (_HEADER + as_text(plain, _LINE_WIDTH)).encode()
     _write(folder / SCENARIO_FILE, inputs, lambda file: file.write(content))
     return folder / SCENARIO_FILE
 
@@ -91,10 +85,10 @@ def _plain(value: Any, key: str, inputs: Collection[Path]) -> Any:
         return [_plain(item, key, inputs) for item in items]
     if isinstance(value, str | int | float | None):
         return value
-    kinds = {each: kind for role in get_args(Role) for kind, each in registered(role).items()}
-    if dataclasses.is_dataclass(value) and (type(value) in kinds or isinstance(value, Noise)):
+    kind = kind_of(type(value), *get_args(Role))
+    if dataclasses.is_dataclass(value) and (kind or isinstance(value, Noise)):
         fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-        named = {"kind": kinds.get(type(value))} | fields
+        named = {"kind": kind} | fields
         return _plain({name: item for name, item in named.items() if item is not None}, key, inputs)
     raise InputError(
         f"{key}: a {type(value).__name__} object cannot be written into {SCENARIO_FILE}; give it "

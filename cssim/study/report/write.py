@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from ruamel.yaml import YAML
 
 from cssim.files.write import AnyPath, atomic_write, check_output, spreadsheet_text
 from cssim.study.report.finished_run import FinishedRun
+from cssim.study.scenario.yaml_tree import as_text
 from cssim.study.storage.run_record import Row, RunRecord
 from cssim.study.storage.store import FILE_NAME, Store, study_folder
 
@@ -52,7 +52,7 @@ def write_outputs(run: FinishedRun, store: Store, folder: Path, inputs: Sequence
     from cssim.study.report import figures, html
 
     outputs = _OutputFolder(folder, store, run, inputs)
-    scenario = _yaml(run.record["scenario"])
+    scenario = as_text(run.record["scenario"])
     tables = {
         name: _csv(run.columns(table), run.rows(table))
         for name, table in _TABLES.items()
@@ -161,11 +161,3 @@ def _cell(value: Any) -> Any:
     if isinstance(value, float):
         return "" if math.isnan(value) else f"{value:.10g}"
     return spreadsheet_text(value)
-
-
-def _yaml(value: Any) -> str:
-    yaml = YAML(typ="safe", pure=True)
-    yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
-    buffer = io.StringIO()
-    yaml.dump(value, buffer)
-    return buffer.getvalue()

@@ -1,5 +1,6 @@
 """A scenario as it was typed: values that remember their spelling and their place."""
 
+import io
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -131,6 +132,16 @@ def read_text(
     if root is None:
         return Node(None, place=source), repeated
     return convert(root, 0, where(root)), repeated
+
+
+def as_text(value: Any, width: int = 80) -> str:
+    """Return plain values as YAML, with their keys in the order given."""
+    yaml = YAML(typ="safe", pure=True)
+    yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
+    yaml.width = width
+    buffer = io.StringIO()
+    yaml.dump(value, buffer)
+    return buffer.getvalue()
 
 
 def from_python(scenario: Any) -> Node:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cssim.core.registry import registered
+from cssim.core.registry import kind_of
 from cssim.study.planning.plan import Point
 from cssim.study.scenario.catalogue import parameters_of, role_of
 from cssim.study.scenario.component_spec import Spec
@@ -61,11 +61,11 @@ def _as_data(value: Any) -> Any:
     if value is None or isinstance(value, str | int | float | complex | np.generic | np.ndarray):
         return value
     role = role_of(type(value))
-    kinds = {component: kind for kind, component in registered(role).items()} if role else {}
-    if role is None or type(value) not in kinds:
+    kind = kind_of(type(value), role) if role else None
+    if role is None or kind is None:
         raise _UnnamedError
     names = parameters_of(type(value))
     if not all(hasattr(value, name) for name in names):
         raise _UnnamedError
     options = {name: getattr(value, name) for name in names}
-    return Named(role, kinds[type(value)], _as_data(options))
+    return Named(role, kind, _as_data(options))

@@ -16,7 +16,7 @@ from cssim.acquisition.hardware.base import as_hardware, nearest_patterns
 from cssim.acquisition.operators import as_counted_rows
 from cssim.core.errors import InputError
 from cssim.core.parallel import serial_blas
-from cssim.core.registry import registered
+from cssim.core.registry import kind_of, registered
 from cssim.core.validation import Array, as_rows
 from cssim.sensing.base import Designer
 from cssim.sensing.design_file import hardware_options
@@ -89,9 +89,8 @@ def _origin(point: Point) -> tuple[dict[str, Any], list[Array]]:
     parameters = recipe.designer_for(source, 0).get_params()
     if parameters.get("shape", ()) is None:
         parameters["shape"] = source.model.shape
-    kinds = {component: kind for kind, component in registered("designer").items()}
     return origin | {
-        "designer": kinds[type(recipe.designer)],
+        "designer": kind_of(type(recipe.designer), "designer"),
         "parameters": parameters,
         "seeds": [source.seed, getattr(recipe.designer, "random_state", 0)],
         "is_complex": np.iscomplexobj(source.train(0).X),
